@@ -1,0 +1,1 @@
+//! HTTP for operators and for nodes.

@@ -1,0 +1,1 @@
+//! Power and boot control over IPMI and Redfish.

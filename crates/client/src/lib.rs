@@ -1,0 +1,1 @@
+//! The API's wire types and a typed client.

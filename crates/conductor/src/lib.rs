@@ -1,0 +1,1 @@
+//! Drives each node through its states.

@@ -1,0 +1,1 @@
+//! Image manifests, the disk writer, partition tables, config drives and wiping.

@@ -1,0 +1,1 @@
+//! Image import and the chunk store.

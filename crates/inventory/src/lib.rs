@@ -1,0 +1,1 @@
+//! Node lists, matching flavors to nodes, and address allocation.

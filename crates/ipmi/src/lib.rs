@@ -1,0 +1,1 @@
+//! RMCP+ messages and sessions, for both ends, without sockets.

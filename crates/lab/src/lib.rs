@@ -1,0 +1,1 @@
+//! Virtual and simulated machines, virtual BMCs and demo images.

@@ -1,0 +1,154 @@
+//! The agent's protocol. The agent only dials out: it registers, asks for orders and reports on them.
+//!
+//! The three calls are JSON over TLS. A refusal is a 4xx status with a line of plain text, and is final
+//! except for 404 from [`REGISTER_PATH`]; a 5xx status or a lost connection is worth a retry.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::str::FromStr;
+
+use ipnet::Ipv4Net;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{Digest, Hardware, MacAddr};
+
+/// `POST` a [`Registration`], receive a [`Welcome`].
+pub const REGISTER_PATH: &str = "/agent/v1/register";
+/// `GET` with the bearer token: an [`Order`], or 204 after at most 20 s. An order is repeated until its
+/// outcome is reported.
+pub const ORDER_PATH: &str = "/agent/v1/order";
+/// `POST` a [`Report`] with the bearer token, receive 204.
+pub const REPORT_PATH: &str = "/agent/v1/report";
+/// Plain HTTP: `GET MANIFESTS_PATH/DIGEST` gives the bytes that hash to the digest.
+pub const MANIFESTS_PATH: &str = "/images/manifests";
+/// Plain HTTP: `GET CHUNKS_PATH/DIGEST` gives a zstd frame whose content hashes to the digest.
+pub const CHUNKS_PATH: &str = "/images/chunks";
+
+/// What the boot script tells the agent, on the kernel command line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BootParams {
+    /// The interface that booted.
+    pub mac: MacAddr,
+    /// The node's reserved address, with the network's prefix length.
+    pub address: Ipv4Net,
+    pub gateway: Option<Ipv4Addr>,
+    pub mtu: u16,
+    pub http: SocketAddrV4,
+    pub tls: SocketAddrV4,
+    /// The hash of the site's certificate, in DER form.
+    pub pin: Digest,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the kernel command line has no valid undercroft.{0}; boot this ramdisk from an Undercroft server")]
+pub struct BadBootParams(&'static str);
+
+impl BootParams {
+    pub fn to_cmdline(&self) -> String {
+        let Self { mac, address, gateway, mtu, http, tls, pin } = self;
+        let gateway = gateway.map(|gateway| format!(" undercroft.gateway={gateway}")).unwrap_or_default();
+        format!(
+            "undercroft.mac={mac} undercroft.address={address}{gateway} undercroft.mtu={mtu} \
+             undercroft.http={http} undercroft.tls={tls} undercroft.pin={pin}"
+        )
+    }
+
+    pub fn from_cmdline(cmdline: &str) -> Result<Self, BadBootParams> {
+        fn optional<T: FromStr>(cmdline: &str, key: &'static str) -> Result<Option<T>, BadBootParams> {
+            cmdline
+                .split_whitespace()
+                .find_map(|word| word.strip_prefix("undercroft.")?.strip_prefix(key)?.strip_prefix('='))
+                .map(|value| value.parse().map_err(|_| BadBootParams(key)))
+                .transpose()
+        }
+        fn required<T: FromStr>(cmdline: &str, key: &'static str) -> Result<T, BadBootParams> {
+            optional(cmdline, key)?.ok_or(BadBootParams(key))
+        }
+        Ok(Self {
+            mac: required(cmdline, "mac")?,
+            address: required(cmdline, "address")?,
+            gateway: optional(cmdline, "gateway")?,
+            mtu: required(cmdline, "mtu")?,
+            http: required(cmdline, "http")?,
+            tls: required(cmdline, "tls")?,
+            pin: required(cmdline, "pin")?,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Registration {
+    /// Random, and made once in each boot. It tells a retry after a lost answer from a second claimant.
+    pub boot_id: Uuid,
+    pub boot_mac: MacAddr,
+    pub hardware: Hardware,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Welcome {
+    pub token: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub id: Uuid,
+    /// Rises each time the operation is claimed. An agent ignores an order older than one it has seen.
+    pub epoch: i64,
+    pub task: Task,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "task", rename_all = "snake_case")]
+pub enum Task {
+    Deploy {
+        /// The digest of the image's manifest.
+        image: Digest,
+        /// Ironic's root device hints; empty when the node has none.
+        root_device: BTreeMap<String, serde_json::Value>,
+        /// The config drive's files, by path.
+        config_drive: BTreeMap<String, String>,
+    },
+    /// Erase partition tables and file system signatures on every disk.
+    WipeMetadata,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub order: Uuid,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum Status {
+    /// A line for the node's timeline.
+    Step { message: String },
+    /// Bytes of the image that are on the disk. Sent at most once a second.
+    Progress { done: u64, total: u64 },
+    /// All is flushed to the disk; power may be cut.
+    Done { message: String },
+    Failed { message: String },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn boot_parameters_survive_the_command_line() {
+        let params = BootParams {
+            mac: MacAddr([2, 0, 0, 0, 0, 1]),
+            address: "198.18.0.9/15".parse().unwrap(),
+            gateway: None,
+            mtu: 1500,
+            http: "198.18.0.1:8080".parse().unwrap(),
+            tls: "198.18.0.1:8443".parse().unwrap(),
+            pin: Digest::of(b"certificate"),
+        };
+        let line = format!("console=ttyS0 {} quiet", params.to_cmdline());
+        assert_eq!(BootParams::from_cmdline(&line).unwrap(), params);
+        let error = BootParams::from_cmdline(&line.replace("mtu=1500", "mtu=big")).unwrap_err();
+        assert!(error.to_string().contains("undercroft.mtu"));
+    }
+}

@@ -1,0 +1,71 @@
+//! A node's timeline.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+use uuid::Uuid;
+
+use crate::MacAddr;
+
+/// The step or exchange that an event records. The names are stored and served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum EventKind {
+    State,
+    Step,
+    Power,
+    Bmc,
+    DhcpOffer,
+    DhcpAck,
+    DhcpNak,
+    DhcpIgnored,
+    RouterAdvertisement,
+    Tftp,
+    BootScript,
+    BootFile,
+    Agent,
+    Metadata,
+    Signal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+/// One step, exchange or transfer. It may name a MAC that belongs to no node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Timestamp,
+    pub node: Option<Uuid>,
+    pub mac: Option<MacAddr>,
+    pub kind: EventKind,
+    pub severity: Severity,
+    pub message: String,
+}
+
+impl Event {
+    /// An event of severity `Info` that happens now.
+    pub fn now(node: Option<Uuid>, kind: EventKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { at: Timestamp::now(), node, mac: None, kind, severity: Severity::Info, message }
+    }
+
+    pub fn with_mac(self, mac: MacAddr) -> Self {
+        Self { mac: Some(mac), ..self }
+    }
+
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+}
+
+pub trait EventSink: Send + Sync {
+    /// Never blocks and never fails: a sink that is full drops the event.
+    fn record(&self, event: Event);
+}

@@ -1,0 +1,1 @@
+//! Plans Heat stacks and carries the plans out.

@@ -1,0 +1,1 @@
+//! Heat templates: merging, scaling, parameters, functions and dependencies.
