@@ -1,1 +1,7 @@
-//! The API's wire types and a typed client.
+//! The API's wire types, and a typed client.
+
+mod calls;
+mod transport;
+pub mod wire;
+
+pub use transport::{Client, Error};

@@ -123,12 +123,21 @@ pub struct Report {
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Status {
     /// A line for the node's timeline.
-    Step { message: String },
+    Step {
+        message: String,
+    },
     /// Bytes of the image that are on the disk. Sent at most once a second.
-    Progress { done: u64, total: u64 },
+    Progress {
+        done: u64,
+        total: u64,
+    },
     /// All is flushed to the disk; power may be cut.
-    Done { message: String },
-    Failed { message: String },
+    Done {
+        message: String,
+    },
+    Failed {
+        message: String,
+    },
 }
 
 #[cfg(test)]

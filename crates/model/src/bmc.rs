@@ -42,7 +42,7 @@ pub struct BmcUrl {
 /// Leaves the URL out, since a mistaken one may hold a password.
 #[derive(Debug, thiserror::Error)]
 #[error("bad BMC address ({0}); write ipmi://HOST[:PORT] or redfish[+http]://HOST[:PORT][/SYSTEM-PATH]")]
-pub struct BadBmcUrl(String);
+pub struct BadBmcUrl(pub(crate) String);
 
 impl FromStr for BmcUrl {
     type Err = BadBmcUrl;

@@ -6,7 +6,7 @@ macro_rules! text_form {
         impl TryFrom<String> for $type {
             type Error = <$type as std::str::FromStr>::Err;
 
-            fn try_from(text: String) -> Result<Self, Self::Error> {
+            fn try_from(text: String) -> Result<Self, <Self as std::str::FromStr>::Err> {
                 text.parse()
             }
         }
@@ -21,15 +21,31 @@ macro_rules! text_form {
 
 pub mod agent;
 mod bmc;
+mod catalog;
 mod digest;
+mod driver;
 mod event;
 mod hardware;
+mod lenient;
 mod mac;
+mod name;
 mod network;
+mod node;
+mod secret;
+mod stack;
+mod state;
 
 pub use bmc::{BadBmcUrl, BmcAccess, BmcProtocol, BmcUrl, BootDevice, BootMode, Identity, PowerState};
+pub use catalog::{BAREMETAL, Flavor, Image, Key};
 pub use digest::{BadDigest, Digest};
+pub use driver::{Driver, DriverInfo};
 pub use event::{Event, EventKind, EventSink, Severity};
 pub use hardware::{Disk, Hardware, Nic};
+pub use lenient::parse_flag;
 pub use mac::{BadMac, MacAddr};
+pub use name::{Invalid, check_name, hostname};
 pub use network::{CTLPLANE, Network, Pool};
+pub use node::{InstanceInfo, NextBoot, Node, NodeSettings, Port, Properties};
+pub use secret::{MASK, Secret};
+pub use stack::{Stack, StackEvent, StackStatus};
+pub use state::{ProvisionState, Trigger};

@@ -1,0 +1,219 @@
+//! One method for each route. A node or a stack is named by its name or its UUID.
+
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+use undercroft_model::{Flavor, Image, Key, Network, NodeSettings};
+use uuid::Uuid;
+
+use crate::wire::{
+    Enrolment, NetworkView, NewPort, NewStack, Node, Port, PowerRequest, PowerTarget, ProvisionRequest,
+    Resource, ServerProgress, Stack, StackCreated, StackEvent, TimelineEvent, Verb,
+};
+use crate::{Client, Error};
+
+/// The project in Heat's URLs. Stacks are shared by all projects.
+const PROJECT: &str = "admin";
+const PAGE: usize = 1000;
+
+impl Client {
+    fn ironic(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.request(method, &[&["v1"], path].concat())
+    }
+
+    fn heat(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.request(method, &[&["orchestration", "v1", PROJECT, "stacks"], path].concat())
+    }
+
+    fn native(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.request(method, &[&["api", "v1"], path].concat())
+    }
+
+    pub async fn nodes(&self) -> Result<Vec<Node>, Error> {
+        let mut nodes: Vec<Node> = Vec::new();
+        loop {
+            let marker = nodes.last().map(|node| node.uuid);
+            let request = self.ironic(Method::GET, &["nodes", "detail"]).query(&[("limit", PAGE)]);
+            let page: Vec<Node> = self.fetch(request.query(&[("marker", marker)]), "/nodes").await?;
+            let last = page.len() < PAGE;
+            nodes.extend(page);
+            if last {
+                return Ok(nodes);
+            }
+        }
+    }
+
+    pub async fn node(&self, node: &str) -> Result<Node, Error> {
+        self.fetch(self.ironic(Method::GET, &["nodes", node]), "").await
+    }
+
+    pub async fn create_node(&self, settings: &NodeSettings) -> Result<Node, Error> {
+        self.fetch(self.ironic(Method::POST, &["nodes"]).json(settings), "").await
+    }
+
+    /// Enrols all the nodes with their ports, or none.
+    pub async fn enrol(&self, nodes: &[Enrolment]) -> Result<Vec<Node>, Error> {
+        self.fetch(self.native(Method::POST, &["enrolments"]).json(&json!({ "nodes": nodes })), "/nodes")
+            .await
+    }
+
+    /// Applies a JSON Patch.
+    pub async fn patch_node(&self, node: &str, patch: &Value) -> Result<Node, Error> {
+        self.fetch(self.ironic(Method::PATCH, &["nodes", node]).json(patch), "").await
+    }
+
+    pub async fn set_traits(&self, node: &str, traits: &[String]) -> Result<(), Error> {
+        self.call(self.ironic(Method::PUT, &["nodes", node, "traits"]).json(&json!({ "traits": traits })))
+            .await
+    }
+
+    pub async fn start_maintenance(&self, node: &str, reason: Option<&str>) -> Result<(), Error> {
+        let request = self.ironic(Method::PUT, &["nodes", node, "maintenance"]);
+        self.call(request.json(&json!({ "reason": reason }))).await
+    }
+
+    pub async fn end_maintenance(&self, node: &str) -> Result<(), Error> {
+        self.call(self.ironic(Method::DELETE, &["nodes", node, "maintenance"])).await
+    }
+
+    pub async fn delete_node(&self, node: &str) -> Result<(), Error> {
+        self.call(self.ironic(Method::DELETE, &["nodes", node])).await
+    }
+
+    /// Starts a change of provision state; [`Self::settle`] waits for it.
+    pub async fn provision(&self, node: &str, target: Verb) -> Result<(), Error> {
+        self.provision_with(node, &ProvisionRequest { target, configdrive: None }).await
+    }
+
+    pub async fn provision_with(&self, node: &str, request: &ProvisionRequest) -> Result<(), Error> {
+        self.call(self.ironic(Method::PUT, &["nodes", node, "states", "provision"]).json(request)).await
+    }
+
+    /// Starts a change of power; [`Self::settle`] waits for it.
+    pub async fn power(&self, node: &str, target: PowerTarget) -> Result<(), Error> {
+        let request = self.ironic(Method::PUT, &["nodes", node, "states", "power"]);
+        self.call(request.json(&PowerRequest { target })).await
+    }
+
+    /// Waits for the node's operation to end, which the server's timeouts ensure.
+    pub async fn settle(&self, node: &str) -> Result<Node, Error> {
+        let mut pause = Duration::from_millis(20);
+        loop {
+            let node = self.node(node).await?;
+            if node.provision_state.is_resting() && node.target_power_state.is_none() {
+                return match node.last_error.clone() {
+                    Some(reason) => Err(Error::NodeFailed { node: node.label(), reason }),
+                    None => Ok(node),
+                };
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(500));
+        }
+    }
+
+    pub async fn timeline(&self, node: &str, mut after: i64) -> Result<Vec<TimelineEvent>, Error> {
+        let mut events = Vec::new();
+        loop {
+            let request = self.native(Method::GET, &["nodes", node, "timeline"]).query(&[("after", after)]);
+            let page: Vec<TimelineEvent> = self.fetch(request, "/events").await?;
+            let Some(last) = page.last() else { return Ok(events) };
+            after = last.id;
+            events.extend(page);
+        }
+    }
+
+    pub async fn ports(&self, node: &str) -> Result<Vec<Port>, Error> {
+        self.fetch(self.ironic(Method::GET, &["ports", "detail"]).query(&[("node", node)]), "/ports").await
+    }
+
+    pub async fn create_port(&self, port: &NewPort) -> Result<Port, Error> {
+        self.fetch(self.ironic(Method::POST, &["ports"]).json(port), "").await
+    }
+
+    pub async fn delete_port(&self, port: Uuid) -> Result<(), Error> {
+        self.call(self.ironic(Method::DELETE, &["ports", &port.to_string()])).await
+    }
+
+    pub async fn images(&self) -> Result<Vec<Image>, Error> {
+        self.fetch(self.native(Method::GET, &["images"]), "/images").await
+    }
+
+    /// Uploads a raw or qcow2 image, such as an open `tokio::fs::File`, and gives it the name.
+    pub async fn import_image(&self, name: &str, content: impl Into<reqwest::Body>) -> Result<Image, Error> {
+        self.fetch(self.native(Method::PUT, &["images", name]).body(content), "").await
+    }
+
+    pub async fn delete_image(&self, name: &str) -> Result<(), Error> {
+        self.call(self.native(Method::DELETE, &["images", name])).await
+    }
+
+    pub async fn flavors(&self) -> Result<Vec<Flavor>, Error> {
+        self.fetch(self.native(Method::GET, &["flavors"]), "/flavors").await
+    }
+
+    pub async fn create_flavor(&self, flavor: &Flavor) -> Result<(), Error> {
+        self.call(self.native(Method::POST, &["flavors"]).json(flavor)).await
+    }
+
+    pub async fn delete_flavor(&self, name: &str) -> Result<(), Error> {
+        self.call(self.native(Method::DELETE, &["flavors", name])).await
+    }
+
+    pub async fn keys(&self) -> Result<Vec<Key>, Error> {
+        self.fetch(self.native(Method::GET, &["keys"]), "/keys").await
+    }
+
+    pub async fn add_key(&self, key: &Key) -> Result<(), Error> {
+        self.call(self.native(Method::POST, &["keys"]).json(key)).await
+    }
+
+    pub async fn delete_key(&self, name: &str) -> Result<(), Error> {
+        self.call(self.native(Method::DELETE, &["keys", name])).await
+    }
+
+    pub async fn networks(&self) -> Result<Vec<NetworkView>, Error> {
+        self.fetch(self.native(Method::GET, &["networks"]), "/networks").await
+    }
+
+    pub async fn create_network(&self, network: &Network) -> Result<(), Error> {
+        self.call(self.native(Method::POST, &["networks"]).json(network)).await
+    }
+
+    pub async fn delete_network(&self, name: &str) -> Result<(), Error> {
+        self.call(self.native(Method::DELETE, &["networks", name])).await
+    }
+
+    pub async fn stacks(&self) -> Result<Vec<Stack>, Error> {
+        self.fetch(self.heat(Method::GET, &[]), "/stacks").await
+    }
+
+    pub async fn stack(&self, stack: &str) -> Result<Stack, Error> {
+        self.fetch(self.heat(Method::GET, &[stack]), "/stack").await
+    }
+
+    pub async fn create_stack(&self, stack: &NewStack) -> Result<StackCreated, Error> {
+        self.fetch(self.heat(Method::POST, &[]).json(stack), "/stack").await
+    }
+
+    pub async fn delete_stack(&self, stack: &str) -> Result<(), Error> {
+        self.call(self.heat(Method::DELETE, &[stack])).await
+    }
+
+    pub async fn resources(&self, stack: &str) -> Result<Vec<Resource>, Error> {
+        self.fetch(self.heat(Method::GET, &[stack, "resources"]), "/resources").await
+    }
+
+    pub async fn resource_metadata(&self, stack: &str, resource: &str) -> Result<Value, Error> {
+        self.fetch(self.heat(Method::GET, &[stack, "resources", resource, "metadata"]), "/metadata").await
+    }
+
+    /// The stack's events after `marker`, oldest first.
+    pub async fn stack_events(&self, stack: &str, marker: Option<Uuid>) -> Result<Vec<StackEvent>, Error> {
+        self.fetch(self.heat(Method::GET, &[stack, "events"]).query(&[("marker", marker)]), "/events").await
+    }
+
+    pub async fn stack_progress(&self, stack: &str) -> Result<Vec<ServerProgress>, Error> {
+        self.fetch(self.native(Method::GET, &["stacks", stack, "servers"]), "/servers").await
+    }
+}

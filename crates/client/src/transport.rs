@@ -1,0 +1,99 @@
+//! Requests, authentication, and the three APIs' ways of reporting an error.
+
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use undercroft_model::Secret;
+use url::Url;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0:?} is not a server's URL; write one such as http://127.0.0.1:6385")]
+    BadUrl(String),
+    #[error("no answer from the server at {url}; check that `undercroft serve` runs there")]
+    Unreachable { url: Url, source: reqwest::Error },
+    #[error("{message}")]
+    Refused {
+        status: u16,
+        message: String,
+        /// The places in a template that the message is about, if any.
+        diagnostics: Value,
+    },
+    #[error("the server's answer was not understood: {0}")]
+    Garbled(String),
+    /// The node reached a failure state; the text is its last error.
+    #[error("node {node}: {reason}")]
+    NodeFailed { node: String, reason: String },
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    token: Secret,
+}
+
+impl Client {
+    pub fn new(url: &str, token: &str) -> Result<Self, Error> {
+        let base = Url::parse(url).ok().filter(|base| matches!(base.scheme(), "http" | "https"));
+        let base = base.ok_or_else(|| Error::BadUrl(url.to_owned()))?;
+        // Fails only when a provider is installed already.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = reqwest::Client::builder().no_proxy().connect_timeout(Duration::from_secs(10));
+        if base.scheme() == "http" {
+            // Reading the system's roots would be most of a command's running time.
+            builder = builder.tls_certs_only([]);
+        }
+        let http = builder.build().map_err(|source| Error::Unreachable { url: base.clone(), source })?;
+        Ok(Self { http, base, token: token.trim().to_owned().into() })
+    }
+
+    pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        self.http.request(method, url).bearer_auth(self.token.expose())
+    }
+
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let unreachable = |source: reqwest::Error| Error::Unreachable {
+            url: self.base.clone(),
+            source: source.without_url(),
+        };
+        let response = request.send().await.map_err(unreachable)?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status => Err(refusal(status, response.json().await.unwrap_or_default())),
+        }
+    }
+
+    pub(crate) async fn call(&self, request: RequestBuilder) -> Result<(), Error> {
+        self.send(request).await.map(drop)
+    }
+
+    /// The part of the answer at the JSON pointer `at`.
+    pub(crate) async fn fetch<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        at: &str,
+    ) -> Result<T, Error> {
+        let garbled = |error: &dyn std::error::Error| Error::Garbled(error.to_string());
+        let mut body: Value = self.send(request).await?.json().await.map_err(|error| garbled(&error))?;
+        let part = body.pointer_mut(at).map(Value::take).unwrap_or_default();
+        serde_json::from_value(part).map_err(|error| garbled(&error))
+    }
+}
+
+fn refusal(status: StatusCode, body: Value) -> Error {
+    let ironic: Value =
+        body["error_message"].as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let message = body["error"]["message"].as_str().or(ironic["faultstring"].as_str());
+    Error::Refused {
+        status: status.as_u16(),
+        message: message.map_or_else(|| format!("the server answered {status}"), str::to_owned),
+        diagnostics: body["error"]["diagnostics"].clone(),
+    }
+}

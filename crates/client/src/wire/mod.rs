@@ -1,0 +1,10 @@
+//! The bodies of requests and answers. Objects of Ironic and Heat keep the fields that are not named here
+//! in `other`, so that printing one loses nothing.
+
+mod heat;
+mod ironic;
+mod native;
+
+pub use heat::{NewStack, Output, Resource, Sources, Stack, StackCreated, StackEvent};
+pub use ironic::{ConfigDrive, NewPort, Node, Port, PowerRequest, PowerTarget, ProvisionRequest, Verb};
+pub use native::{Enrolment, NetworkView, ServerProgress, TimelineEvent};

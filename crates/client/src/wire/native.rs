@@ -1,0 +1,44 @@
+//! What Ironic and Heat lack, under `/api/v1`.
+
+use std::net::Ipv4Addr;
+
+use serde::{Deserialize, Serialize};
+use undercroft_model::{Event, MacAddr, Network, NodeSettings, ProvisionState};
+
+/// A node with its ports.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Enrolment {
+    pub node: NodeSettings,
+    pub macs: Vec<MacAddr>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NetworkView {
+    #[serde(flatten)]
+    pub network: Network,
+    /// The addresses that are reserved now.
+    pub reserved: Vec<Ipv4Addr>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TimelineEvent {
+    /// Rises with each event; pass the last one seen as `after`.
+    pub id: i64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// Where one of a stack's servers has got to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServerProgress {
+    pub server: String,
+    pub node: String,
+    pub address: Ipv4Addr,
+    pub image: String,
+    pub provision_state: ProvisionState,
+    /// A few words for people, such as `loading the ramdisk`.
+    pub stage: String,
+    /// How much of the image is written, while it is being written.
+    pub percent: Option<u8>,
+}
