@@ -1,0 +1,165 @@
+//! The servers on real sockets, and the events that they leave.
+#![cfg(test)]
+
+mod support;
+
+use std::io::{Read, Write};
+use std::net::{Ipv6Addr, SocketAddrV6, TcpStream, UdpSocket};
+use std::time::Duration;
+
+use socket2::{Domain, Protocol, Socket, Type};
+use support::{MAC, NODE_ID, PATIENCE, SERVER, Site, ip, isolated};
+use undercroft_model::{EventKind, MacAddr, Severity};
+
+fn ipxe_discover(mac: MacAddr) -> Vec<u8> {
+    let options = b"\x63\x82\x53\x63\x35\x01\x01\x4d\x04iPXE\xff";
+    [&[1, 1, 6, 0][..], &[0; 24], &mac.0, &[0; 202], options].concat()
+}
+
+fn request(site: &Site, path: &str) -> TcpStream {
+    let mut stream = site.on_node(|| TcpStream::connect((SERVER, 8080)).unwrap());
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+    stream
+}
+
+fn get(site: &Site, path: &str) -> (u16, Vec<u8>) {
+    let mut response = Vec::new();
+    request(site, path).read_to_end(&mut response).unwrap();
+    let head = response.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
+    (str::from_utf8(&response[9..12]).unwrap().parse().unwrap(), response.split_off(head + 4))
+}
+
+#[test]
+fn a_wrong_interface_is_named_with_the_remedy() {
+    isolated(|| {
+        let error = Site::start(|config| config.interface = "absent0".into()).err().unwrap().to_string();
+        assert!(error.contains("absent0") && error.contains("ip link"), "{error}");
+    });
+}
+
+#[test]
+fn dhcp_hears_one_interface_and_explains_each_silence_once() {
+    isolated(|| {
+        let site = Site::start(|_| ()).unwrap();
+        site.cable("other0", "eth1");
+        ip("address add 198.19.0.1/24 dev other0");
+        site.broadcast_dhcp("eth1", &ipxe_discover(MacAddr([2; 6])));
+        for _ in 0..3 {
+            site.broadcast_dhcp("eth0", &ipxe_discover(MacAddr([4; 6])));
+        }
+        let event = site.expect(EventKind::DhcpIgnored, "no enrolled node");
+        assert_eq!((event.node, event.mac), (None, Some(MacAddr([4; 6]))));
+        site.broadcast_dhcp("eth0", &ipxe_discover(MAC));
+        assert_eq!(site.expect(EventKind::DhcpOffer, "198.18.0.10 to iPXE").node, Some(NODE_ID));
+    });
+}
+
+#[test]
+fn http_serves_the_script_and_files_that_arrive_later() {
+    isolated(|| {
+        let site = Site::start(|_| ()).unwrap();
+        site.give_node_its_address();
+        let (status, script) = get(&site, "/boot/script/52-54-00-12-34-56");
+        assert!(status == 200 && script.starts_with(b"#!ipxe\n"));
+        assert_eq!(site.expect(EventKind::BootScript, "boots the agent").node, Some(NODE_ID));
+        assert_eq!(get(&site, "/boot/script/02-02-02-02-02-02").0, 404);
+        site.expect(EventKind::BootScript, "no enrolled node");
+        assert_eq!(get(&site, "/boot/script/nonsense").0, 400);
+        site.put("secret", 1);
+        assert_eq!(get(&site, "/boot/secret").0, 404);
+
+        assert_eq!(get(&site, "/boot/vmlinuz").0, 404);
+        assert_eq!(site.expect(EventKind::BootFile, "ramdisk build").severity, Severity::Error);
+        let kernel = site.put("vmlinuz", 1_000_000);
+        assert!(get(&site, "/boot/vmlinuz") == (200, kernel));
+        assert_eq!(site.expect(EventKind::BootFile, "sent vmlinuz").node, Some(NODE_ID));
+
+        let larger_than_any_buffer = std::fs::File::create(site.boot_dir.path().join("initramfs")).unwrap();
+        larger_than_any_buffer.set_len(1 << 30).unwrap();
+        request(&site, "/boot/initramfs").read_exact(&mut [0; 1000]).unwrap();
+        assert_eq!(site.expect(EventKind::BootFile, "stopped after").severity, Severity::Warning);
+    });
+}
+
+#[test]
+fn a_size_probe_is_neither_a_download_nor_a_failure() {
+    isolated(|| {
+        let site = Site::start(|_| ()).unwrap();
+        site.give_node_its_address();
+        site.put("snponly.efi", 100_000);
+        let ask = || {
+            let socket = site.on_node(|| UdpSocket::bind("0.0.0.0:0").unwrap());
+            socket.set_read_timeout(Some(PATIENCE)).unwrap();
+            socket.send_to(b"\0\x01snponly.efi\0octet\0tsize\x000\0blksize\x009000\0", (SERVER, 69)).unwrap();
+            let mut options = [0; 100];
+            let (length, transfer) = socket.recv_from(&mut options).unwrap();
+            assert_eq!(&options[..length], b"\0\x06blksize\x001368\0tsize\x00100000\0");
+            socket.connect(transfer).unwrap();
+            socket
+        };
+        let probe = ask();
+        probe.send(b"\0\x05\0\x08\0").unwrap();
+        let download = ask();
+        for block in 0..3 {
+            download.send(&[0, 4, 0, block]).unwrap();
+            assert_eq!(download.recv(&mut [0; 2000]).unwrap(), 4 + 1368);
+        }
+        assert_eq!(site.expect(EventKind::Tftp, "stopped near byte 4104").severity, Severity::Warning);
+
+        let _unanswered = ask();
+        assert_eq!(site.expect(EventKind::Tftp, "did not download").severity, Severity::Info);
+    });
+}
+
+/// Solicits from the node, whose kernel checks an advertisement's checksum before handing it over.
+fn solicit(site: &Site, wait: Duration) -> Option<Vec<u8>> {
+    let (socket, eth0) = site.on_node(|| {
+        let socket = Socket::new(Domain::IPV6, Type::RAW, Some(Protocol::ICMPV6)).unwrap();
+        let eth0 = rustix::net::netdevice::name_to_index(&socket, "eth0").unwrap();
+        (socket, eth0)
+    });
+    socket.set_multicast_hops_v6(255).unwrap();
+    socket.set_read_timeout(Some(wait)).unwrap();
+    let all_routers = SocketAddrV6::new(Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 2), 0, 0, eth0);
+    socket.send_to(&[&[133, 0, 0, 0, 0, 0, 0, 0, 1, 1][..], &MAC.0].concat(), &all_routers.into()).unwrap();
+    let mut buffer = [0; 200];
+    std::iter::from_fn(|| (&socket).read(&mut buffer).ok().map(|length| buffer[..length].to_vec()))
+        .find(|message| message[0] == 134)
+}
+
+fn site_with_ipv6_node(router_advertisements: bool) -> Site {
+    let site = Site::start(|config| config.router_advertisements = router_advertisements).unwrap();
+    site.give_node_its_address();
+    site.on_node(|| ip("address add fe80::2/64 dev eth0 nodad"));
+    // The server must manage without a link-local address.
+    ip("-6 address flush dev ctlplane");
+    site
+}
+
+const SILENCE: Duration = Duration::from_millis(300);
+
+#[test]
+fn only_ipxe_on_its_way_to_the_script_hears_an_advertisement() {
+    isolated(|| {
+        let site = site_with_ipv6_node(true);
+        assert_eq!(solicit(&site, SILENCE), None);
+        site.broadcast_dhcp("eth0", &ipxe_discover(MAC));
+        site.expect(EventKind::DhcpOffer, "iPXE");
+        let advertisement = solicit(&site, PATIENCE).unwrap();
+        assert_eq!(advertisement[4..], [0; 12], "no flags, lifetime or options");
+        assert_eq!(site.expect(EventKind::RouterAdvertisement, "").node, Some(NODE_ID));
+        assert_eq!(get(&site, "/boot/script/52-54-00-12-34-56").0, 200);
+        assert_eq!(solicit(&site, SILENCE), None);
+    });
+}
+
+#[test]
+fn advertisements_can_be_turned_off() {
+    isolated(|| {
+        let site = site_with_ipv6_node(false);
+        site.broadcast_dhcp("eth0", &ipxe_discover(MAC));
+        site.expect(EventKind::DhcpOffer, "iPXE");
+        assert_eq!(solicit(&site, SILENCE), None);
+    });
+}
