@@ -39,7 +39,7 @@ impl Client {
     pub fn new(url: &str, token: &str) -> Result<Self, Error> {
         let base = Url::parse(url).ok().filter(|base| matches!(base.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| Error::BadUrl(url.to_owned()))?;
-        // Fails only when a provider is installed already.
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the agent small")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = reqwest::Client::builder().no_proxy().connect_timeout(Duration::from_secs(10));
         if base.scheme() == "http" {

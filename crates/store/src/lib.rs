@@ -1,1 +1,25 @@
 //! All SQL, for SQLite and PostgreSQL, and secrets at rest.
+//!
+//! Write transactions run one at a time on either database, so what one reads stays true until it commits.
+
+mod catalog;
+mod changes;
+mod connect;
+mod error;
+mod events;
+mod nodes;
+mod operations;
+mod row;
+mod seal;
+mod session;
+mod site;
+mod stacks;
+
+pub use catalog::Entry;
+pub use changes::{NodeObserver, Watch};
+pub use error::Error;
+pub use events::Recorder;
+pub use nodes::NodeStanding;
+pub use operations::{Lease, Operation, Work};
+pub use seal::SiteKey;
+pub use session::{Reader, Store, Writer};

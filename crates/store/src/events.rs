@@ -1,0 +1,124 @@
+//! Timelines. Events pass through a bounded queue, so that recording one never delays an answer.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use sqlx::any::AnyRow;
+use tokio::sync::{mpsc, oneshot};
+use undercroft_model::{Event, EventSink};
+use uuid::Uuid;
+
+use crate::row::{Columns, maybe_text, text};
+use crate::{Error, Reader, Store};
+
+const QUEUE: usize = 65_536;
+const BATCH: usize = 512;
+/// Lets a batch gather, so that events take few turns from durable writes.
+const GATHER: Duration = Duration::from_millis(50);
+const MESSAGE_CHARS: usize = 2000;
+
+enum Item {
+    Event(Event),
+    Flush(oneshot::Sender<()>),
+}
+
+#[derive(Clone)]
+pub struct Recorder {
+    queue: mpsc::Sender<Item>,
+    dropped: Arc<AtomicU64>,
+}
+
+impl Recorder {
+    /// Spawns the task that writes the events. It ends with the last clone of the recorder.
+    pub fn start(store: Store) -> Self {
+        let (queue, items) = mpsc::channel(QUEUE);
+        let dropped = Arc::<AtomicU64>::default();
+        tokio::spawn(drain(store, items, dropped.clone()));
+        Self { queue, dropped }
+    }
+
+    /// Returns once all that was recorded so far has been written.
+    pub async fn flush(&self) {
+        let (done, written) = oneshot::channel();
+        if self.queue.send(Item::Flush(done)).await.is_ok() {
+            let _ = written.await;
+        }
+    }
+}
+
+impl EventSink for Recorder {
+    fn record(&self, mut event: Event) {
+        event.message = event.message.chars().take(MESSAGE_CHARS).collect();
+        if self.queue.try_send(Item::Event(event)).is_err() {
+            self.dropped.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+}
+
+async fn drain(store: Store, mut queue: mpsc::Receiver<Item>, dropped: Arc<AtomicU64>) {
+    let mut items = Vec::new();
+    while queue.recv_many(&mut items, BATCH).await > 0 {
+        if let Err(error) = append(&store, &items).await {
+            tracing::error!(%error, "timeline events were lost");
+        }
+        for item in items.drain(..) {
+            if let Item::Flush(done) = item {
+                let _ = done.send(());
+            }
+        }
+        if let count @ 1.. = dropped.swap(0, Ordering::Relaxed) {
+            tracing::warn!(count, "timeline events were dropped because the database is too slow");
+        }
+        if queue.len() < BATCH {
+            tokio::time::sleep(GATHER).await;
+        }
+    }
+}
+
+async fn append(store: &Store, items: &[Item]) -> Result<(), Error> {
+    let events =
+        items.iter().filter_map(|item| if let Item::Event(event) = item { Some(event) } else { None });
+    let events: Vec<&Event> = events.collect();
+    if events.is_empty() {
+        return Ok(());
+    }
+    let mut writer = store.write().await?;
+    let first = writer.positions("event", events.len()).await?;
+    for (position, event) in (first..).zip(events) {
+        let query = sqlx::query(
+            "INSERT INTO event (position, at, node_id, mac, kind, severity, message)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        )
+        .bind(position)
+        .bind(event.at.as_millisecond())
+        .bind(maybe_text(event.node))
+        .bind(maybe_text(event.mac))
+        .bind(text(event.kind))
+        .bind(text(event.severity))
+        .bind(text(&event.message));
+        writer.run(query).await?;
+    }
+    writer.commit().await
+}
+
+impl Reader {
+    /// The node's events after the position `after`, oldest first, each with its own position.
+    pub async fn timeline(&mut self, node: Uuid, after: i64, limit: u32) -> Result<Vec<(i64, Event)>, Error> {
+        let query = sqlx::query(
+            "SELECT * FROM event WHERE node_id = $1 AND position > $2 ORDER BY position LIMIT $3",
+        );
+        let event = |row: &AnyRow| {
+            let event = Event {
+                at: row.time("at")?,
+                node: Some(node),
+                mac: row.maybe("mac")?,
+                kind: row.parsed("kind")?,
+                severity: row.parsed("severity")?,
+                message: row.text("message")?,
+            };
+            Ok((row.number("position")?, event))
+        };
+        self.all(query.bind(text(node)).bind(after).bind(i64::from(limit))).await?.iter().map(event).collect()
+    }
+}

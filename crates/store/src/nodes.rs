@@ -1,0 +1,238 @@
+//! Nodes and their ports.
+
+use jiff::Timestamp;
+use sqlx::any::AnyRow;
+use undercroft_model::{MacAddr, Node, Port, ProvisionState};
+use uuid::Uuid;
+
+use crate::row::{Columns, maybe_text, text};
+use crate::session::Query;
+use crate::{Error, Reader, Writer, catalog};
+
+/// Selects one row for each port of each node that meets the condition.
+macro_rules! nodes_where {
+    ($condition:literal) => {
+        sqlx::query(concat!(
+            "SELECT node.*, address.address, operation.id AS operation_id, port.id AS port_id, port.mac,
+                    port.pxe_enabled, port.created_at AS port_created_at
+             FROM node
+             LEFT JOIN address ON address.node_id = node.id AND address.network = 'ctlplane'
+             LEFT JOIN operation ON operation.subject_id = node.id
+             LEFT JOIN port ON port.node_id = node.id
+             WHERE ",
+            $condition,
+            " ORDER BY node.position, port.position"
+        ))
+    };
+}
+
+/// The part of a node that its stack follows; cheap to read for thousands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeStanding {
+    pub id: Uuid,
+    pub state: ProvisionState,
+    pub busy: bool,
+    pub maintenance: bool,
+    pub last_error: Option<String>,
+}
+
+impl Reader {
+    /// In the order of enrolment.
+    pub async fn nodes(&mut self) -> Result<Vec<Node>, Error> {
+        self.load_nodes(nodes_where!("1 = 1")).await
+    }
+
+    pub async fn node(&mut self, id: Uuid) -> Result<Option<Node>, Error> {
+        Ok(self.load_nodes(nodes_where!("node.id = $1").bind(text(id))).await?.pop())
+    }
+
+    /// The node with this UUID or name.
+    pub async fn find_node(&mut self, name: &str) -> Result<Option<Node>, Error> {
+        match Uuid::try_parse(name) {
+            Ok(id) => self.node(id).await,
+            Err(_) => Ok(self.load_nodes(nodes_where!("node.name = $1").bind(text(name))).await?.pop()),
+        }
+    }
+
+    pub async fn node_with_mac(&mut self, mac: MacAddr) -> Result<Option<Node>, Error> {
+        let query = nodes_where!("node.id = (SELECT node_id FROM port WHERE mac = $1)");
+        Ok(self.load_nodes(query.bind(text(mac))).await?.pop())
+    }
+
+    pub async fn node_with_port(&mut self, port: Uuid) -> Result<Option<Node>, Error> {
+        let query = nodes_where!("node.id = (SELECT node_id FROM port WHERE id = $1)");
+        Ok(self.load_nodes(query.bind(text(port))).await?.pop())
+    }
+
+    pub async fn standings(&mut self, stack: Uuid) -> Result<Vec<NodeStanding>, Error> {
+        let query = sqlx::query(
+            "SELECT node.id, state, maintenance, last_error, operation.id AS operation_id
+             FROM node LEFT JOIN operation ON operation.subject_id = node.id WHERE stack_id = $1",
+        );
+        let standing = |row: &AnyRow| {
+            Ok(NodeStanding {
+                id: row.parsed("id")?,
+                state: row.parsed("state")?,
+                busy: row.maybe::<Uuid>("operation_id")?.is_some(),
+                maintenance: row.number("maintenance")? != 0,
+                last_error: row.maybe("last_error")?,
+            })
+        };
+        self.all(query.bind(text(stack))).await?.iter().map(standing).collect()
+    }
+
+    async fn load_nodes(&mut self, query: Query<'_>) -> Result<Vec<Node>, Error> {
+        let mut nodes: Vec<Node> = Vec::new();
+        for row in self.all(query).await? {
+            let id = row.parsed("id")?;
+            let mut node = match nodes.pop_if(|node| node.id == id) {
+                Some(node) => node,
+                None => self.node_from(id, &row)?,
+            };
+            if let Some(port) = row.maybe("port_id")? {
+                node.ports.push(Port {
+                    id: port,
+                    node: id,
+                    mac: row.parsed("mac")?,
+                    pxe_enabled: row.number("pxe_enabled")? != 0,
+                    created_at: row.time("port_created_at")?,
+                });
+            }
+            nodes.push(node);
+        }
+        Ok(nodes)
+    }
+
+    fn node_from(&self, id: Uuid, row: &AnyRow) -> Result<Node, Error> {
+        Ok(Node {
+            id,
+            settings: self.store.key.open(&format!("node {id}"), &row.text("sealed_settings")?)?,
+            state: row.parsed("state")?,
+            target_state: row.maybe("target_state")?,
+            power: row.maybe("power")?,
+            target_power: row.maybe("target_power")?,
+            last_error: row.maybe("last_error")?,
+            maintenance: row.number("maintenance")? != 0,
+            maintenance_reason: row.maybe("maintenance_reason")?,
+            instance: row.maybe("instance_id")?,
+            stack: row.maybe("stack_id")?,
+            next_boot: row.parsed("next_boot")?,
+            hardware: row.maybe::<String>("hardware")?.as_deref().map(serde_json::from_str).transpose()?,
+            created_at: row.time("created_at")?,
+            updated_at: row.maybe_time("updated_at")?,
+            provision_updated_at: row.maybe_time("provision_updated_at")?,
+            ports: Vec::new(),
+            address: row.maybe_number("address")?.map(catalog::address).transpose()?,
+            busy: row.maybe::<Uuid>("operation_id")?.is_some(),
+        })
+    }
+}
+
+fn bmc_of(node: &Node) -> Option<String> {
+    maybe_text(node.settings.bmc().ok().flatten().map(|access| access.url))
+}
+
+impl Writer {
+    /// Adds the node with its ports.
+    pub async fn add_node(&mut self, node: &Node) -> Result<(), Error> {
+        if self.node(node.id).await?.is_some() {
+            return Err(Error::Conflict(format!("a node with the UUID {} exists already", node.id)));
+        }
+        self.check_unique(node).await?;
+        let position = self.positions("node", 1).await?;
+        self.write_node(node, position).await?;
+        for port in &node.ports {
+            self.add_port(port).await?;
+        }
+        Ok(())
+    }
+
+    /// Refuses a name or a BMC that another node has. Call it before saving changed settings.
+    pub async fn check_unique(&mut self, node: &Node) -> Result<(), Error> {
+        let query = sqlx::query("SELECT id, name FROM node WHERE id <> $1 AND (name = $2 OR bmc = $3)");
+        let bmc = bmc_of(node);
+        let query = query.bind(text(node.id)).bind(node.settings.name.clone()).bind(bmc.clone());
+        let Some(other) = self.first(query).await? else { return Ok(()) };
+        let (label, other) = (node.label(), other.maybe("name")?.unwrap_or(other.text("id")?));
+        Err(Error::Conflict(match bmc {
+            Some(bmc) if label != other => format!("node {label}: the BMC {bmc} belongs to node {other}"),
+            _ => format!("a node named {label} exists already"),
+        }))
+    }
+
+    /// Saves a node that this transaction read. Its ports and address are saved by their own methods.
+    pub async fn save_node(&mut self, node: &mut Node) -> Result<(), Error> {
+        node.updated_at = Some(Timestamp::now());
+        self.topics.insert(node.id);
+        self.topics.extend(
+            node.stack.filter(|_| node.state.is_resting() || node.state == ProvisionState::DeployWait),
+        );
+        self.write_node(node, 0).await
+    }
+
+    /// `position` counts only for a new node.
+    async fn write_node(&mut self, node: &Node, position: i64) -> Result<(), Error> {
+        let query = sqlx::query(
+            "INSERT INTO node (id, position, created_at, name, bmc, sealed_settings, state, target_state, power,
+                 target_power, last_error, maintenance, maintenance_reason, instance_id, stack_id, next_boot,
+                 hardware, updated_at, provision_updated_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
+             ON CONFLICT (id) DO UPDATE SET name = $4, bmc = $5, sealed_settings = $6, state = $7,
+                 target_state = $8, power = $9, target_power = $10, last_error = $11, maintenance = $12,
+                 maintenance_reason = $13, instance_id = $14, stack_id = $15, next_boot = $16, hardware = $17,
+                 updated_at = $18, provision_updated_at = $19",
+        )
+        .bind(text(node.id))
+        .bind(position)
+        .bind(node.created_at.as_millisecond())
+        .bind(node.settings.name.clone())
+        .bind(bmc_of(node))
+        .bind(self.store.key.seal(&format!("node {}", node.id), &node.settings)?)
+        .bind(text(node.state))
+        .bind(maybe_text(node.target_state))
+        .bind(maybe_text(node.power))
+        .bind(maybe_text(node.target_power))
+        .bind(maybe_text(node.last_error.as_ref()))
+        .bind(i64::from(node.maintenance))
+        .bind(maybe_text(node.maintenance_reason.as_ref()))
+        .bind(maybe_text(node.instance))
+        .bind(maybe_text(node.stack))
+        .bind(text(node.next_boot))
+        .bind(node.hardware.as_ref().map(serde_json::to_string).transpose()?)
+        .bind(node.updated_at.map(Timestamp::as_millisecond))
+        .bind(node.provision_updated_at.map(Timestamp::as_millisecond));
+        self.changed_nodes.insert(node.id);
+        self.run(query).await.map(drop)
+    }
+
+    /// Deletes the node with its ports, addresses and timeline.
+    pub async fn delete_node(&mut self, id: Uuid) -> Result<(), Error> {
+        self.changed_nodes.insert(id);
+        self.run(sqlx::query("DELETE FROM event WHERE node_id = $1").bind(text(id))).await?;
+        self.run(sqlx::query("DELETE FROM node WHERE id = $1").bind(text(id))).await.map(drop)
+    }
+
+    pub async fn add_port(&mut self, port: &Port) -> Result<(), Error> {
+        if let Some(owner) = self.node_with_mac(port.mac).await? {
+            return Err(Error::Conflict(format!("the MAC {} belongs to node {}", port.mac, owner.label())));
+        }
+        let position = self.positions("port", 1).await?;
+        let query = sqlx::query(
+            "INSERT INTO port (id, position, node_id, mac, pxe_enabled, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6)",
+        )
+        .bind(text(port.id))
+        .bind(position)
+        .bind(text(port.node))
+        .bind(text(port.mac))
+        .bind(i64::from(port.pxe_enabled))
+        .bind(port.created_at.as_millisecond());
+        self.changed_nodes.insert(port.node);
+        self.run(query).await.map(drop)
+    }
+
+    pub async fn delete_port(&mut self, port: &Port) -> Result<(), Error> {
+        self.changed_nodes.insert(port.node);
+        self.run(sqlx::query("DELETE FROM port WHERE id = $1").bind(text(port.id))).await.map(drop)
+    }
+}

@@ -1,0 +1,68 @@
+//! Encryption of stored values.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chacha20poly1305::aead::{Aead, Payload};
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+
+/// Marks the format: XChaCha20-Poly1305, with the nonce before the ciphertext, in base64.
+const PREFIX: &str = "1:";
+
+/// The site's one secret, from which the keys for each purpose are derived.
+#[derive(Clone)]
+pub struct SiteKey {
+    cipher: XChaCha20Poly1305,
+    signing: [u8; 32],
+}
+
+impl SiteKey {
+    pub fn new(secret: &[u8]) -> Self {
+        let sealing = blake3::derive_key("undercroft 2026 sealed columns", secret);
+        let signing = blake3::derive_key("undercroft 2026 tokens", secret);
+        Self { cipher: XChaCha20Poly1305::new(&sealing.into()), signing }
+    }
+
+    pub(crate) fn sign(&self, message: &str) -> String {
+        blake3::keyed_hash(&self.signing, message.as_bytes()).to_string()
+    }
+
+    /// `row` names the value's place, so that it cannot be moved to another.
+    pub(crate) fn seal(&self, row: &str, value: &impl Serialize) -> Result<String, Error> {
+        let mut nonce = [0; 24];
+        getrandom::fill(&mut nonce).map_err(Error::Random)?;
+        let payload = Payload { msg: &serde_json::to_vec(value)?, aad: row.as_bytes() };
+        let sealed = self.cipher.encrypt(&nonce.into(), payload).map_err(|_| damaged(row))?;
+        Ok(format!("{PREFIX}{}", BASE64_STANDARD.encode([&nonce[..], &sealed].concat())))
+    }
+
+    pub(crate) fn open<T: DeserializeOwned>(&self, row: &str, sealed: &str) -> Result<T, Error> {
+        let decrypt = || {
+            let bytes = BASE64_STANDARD.decode(sealed.strip_prefix(PREFIX)?).ok()?;
+            let (nonce, msg) = bytes.split_first_chunk::<24>()?;
+            self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: row.as_bytes() }).ok()
+        };
+        Ok(serde_json::from_slice(&decrypt().ok_or_else(|| damaged(row))?)?)
+    }
+}
+
+fn damaged(row: &str) -> Error {
+    Error::Damaged(format!("encrypted value ({row})"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_opens_only_with_its_key_in_its_row() {
+        let key = SiteKey::new(b"one");
+        let sealed = key.seal("node a", &"hunter2").unwrap();
+        assert_eq!(key.open::<String>("node a", &sealed).unwrap(), "hunter2");
+        assert!(key.open::<String>("node b", &sealed).is_err());
+        assert!(SiteKey::new(b"two").open::<String>("node a", &sealed).is_err());
+        assert!(key.open::<String>("node a", "1:AAAA").is_err());
+    }
+}

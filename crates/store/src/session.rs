@@ -1,0 +1,173 @@
+//! The store, and reading and writing sessions on it.
+
+use std::collections::HashSet;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::pool::PoolConnection;
+use sqlx::{Any, AnyConnection, AnyPool, Transaction};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use uuid::Uuid;
+
+use crate::changes::Changes;
+use crate::connect::Backend;
+use crate::row::Columns;
+use crate::{Error, NodeObserver, SiteKey, Watch};
+
+pub(crate) type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
+
+#[derive(Clone)]
+pub struct Store {
+    pool: AnyPool,
+    pub(crate) backend: Backend,
+    pub(crate) key: Arc<SiteKey>,
+    changes: Arc<Changes>,
+    /// Queues this process's writers fairly, instead of letting them poll the database's lock.
+    turn: Arc<Mutex<()>>,
+}
+
+enum Connection {
+    Plain(PoolConnection<Any>),
+    Transaction(Transaction<'static, Any>),
+}
+
+pub struct Reader {
+    connection: Connection,
+    pub(crate) store: Store,
+}
+
+/// A transaction, which also reads. Dropping it without [`Writer::commit`] undoes it.
+pub struct Writer {
+    reader: Reader,
+    pub(crate) changed_nodes: HashSet<Uuid>,
+    pub(crate) topics: HashSet<Uuid>,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Store {
+    /// Opens and migrates the database at a `sqlite:` or `postgres:` URL.
+    pub async fn open(url: &str, key: SiteKey) -> Result<Self, Error> {
+        let (backend, pool) = Backend::connect(url).await?;
+        let store = Self { pool, backend, key: Arc::new(key), changes: Arc::default(), turn: Arc::default() };
+        store.check_key().await?;
+        Ok(store)
+    }
+
+    pub async fn read(&self) -> Result<Reader, Error> {
+        Ok(Reader { connection: Connection::Plain(self.pool.acquire().await?), store: self.clone() })
+    }
+
+    /// Waits for the turn to write. Hold no other session meanwhile, and do no slow IO before committing.
+    pub async fn write(&self) -> Result<Writer, Error> {
+        let turn = self.turn.clone().lock_owned().await;
+        let connection = Connection::Transaction(self.backend.begin(&self.pool).await?);
+        let reader = Reader { connection, store: self.clone() };
+        Ok(Writer { reader, changed_nodes: HashSet::new(), topics: HashSet::new(), _turn: turn })
+    }
+
+    /// Watches a node or a stack, with its operation.
+    pub fn watch(&self, subject: Uuid) -> Watch {
+        self.changes.watch(subject)
+    }
+
+    /// Shows `observer` every node now, and each change from now on. A store has one observer.
+    pub async fn observe(&self, observer: Arc<dyn NodeObserver>) -> Result<(), Error> {
+        let mut writer = self.write().await?;
+        for node in writer.nodes().await? {
+            observer.changed(node.id, Some(&node));
+        }
+        self.changes.observer.set(observer).map_err(|_| Error::Conflict("the store has an observer".into()))
+    }
+
+    /// A secret that only this site can derive from `message`.
+    pub fn sign(&self, message: &str) -> String {
+        self.key.sign(message)
+    }
+
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}
+
+impl Reader {
+    fn connection(&mut self) -> &mut AnyConnection {
+        match &mut self.connection {
+            Connection::Plain(connection) => connection,
+            Connection::Transaction(transaction) => transaction,
+        }
+    }
+
+    pub(crate) async fn all(&mut self, query: Query<'_>) -> Result<Vec<AnyRow>, Error> {
+        Ok(query.fetch_all(self.connection()).await?)
+    }
+
+    pub(crate) async fn first(&mut self, query: Query<'_>) -> Result<Option<AnyRow>, Error> {
+        Ok(self.all(query).await?.into_iter().next())
+    }
+
+    /// Column `n` of a query that always gives one row.
+    pub(crate) async fn number(&mut self, query: Query<'_>) -> Result<i64, Error> {
+        self.first(query).await?.ok_or(sqlx::Error::RowNotFound)?.number("n")
+    }
+}
+
+impl Writer {
+    /// Whether the statement changed any row.
+    pub(crate) async fn run(&mut self, query: Query<'_>) -> Result<bool, Error> {
+        Ok(query.execute(self.reader.connection()).await?.rows_affected() > 0)
+    }
+
+    /// Takes `count` positions from a counter, and returns the first.
+    pub(crate) async fn positions(&mut self, counter: &str, count: usize) -> Result<i64, Error> {
+        let count = i64::try_from(count).unwrap_or(i64::MAX);
+        let query = sqlx::query(
+            "INSERT INTO counter (name, value) VALUES ($1, $2)
+             ON CONFLICT (name) DO UPDATE SET value = counter.value + $2 RETURNING value AS n",
+        );
+        Ok(self.number(query.bind(counter).bind(count)).await? - count + 1)
+    }
+
+    /// Wakes the subject's watchers at the commit, although nothing that they watch has changed.
+    pub fn wake(&mut self, subject: Uuid) {
+        self.topics.insert(subject);
+    }
+
+    pub async fn commit(mut self) -> Result<(), Error> {
+        let mut nodes = Vec::new();
+        if self.store.changes.observer.get().is_some() {
+            for id in std::mem::take(&mut self.changed_nodes) {
+                nodes.push((id, self.node(id).await?));
+            }
+        }
+        // In a task of its own, so that a caller who hangs up cannot part a commit from its announcement.
+        let finish = tokio::spawn(self.finish(nodes));
+        finish.await.map_err(|_| sqlx::Error::WorkerCrashed)?
+    }
+
+    async fn finish(self, nodes: Vec<(Uuid, Option<undercroft_model::Node>)>) -> Result<(), Error> {
+        let Reader { connection, store } = self.reader;
+        if let Connection::Transaction(transaction) = connection {
+            transaction.commit().await?;
+        }
+        if let Some(observer) = store.changes.observer.get() {
+            nodes.iter().for_each(|(id, node)| observer.changed(*id, node.as_ref()));
+        }
+        self.topics.iter().for_each(|topic| store.changes.announce(*topic));
+        Ok(())
+    }
+}
+
+impl Deref for Writer {
+    type Target = Reader;
+
+    fn deref(&self) -> &Reader {
+        &self.reader
+    }
+}
+
+impl DerefMut for Writer {
+    fn deref_mut(&mut self) -> &mut Reader {
+        &mut self.reader
+    }
+}

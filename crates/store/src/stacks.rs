@@ -1,0 +1,245 @@
+//! Stacks, with their resources, signals and events. The records inside are the stack crate's, kept sealed.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::any::AnyRow;
+use undercroft_model::{Stack, StackEvent};
+use uuid::Uuid;
+
+use crate::row::{Columns, damaged, text};
+use crate::session::Query;
+use crate::{Error, Reader, Writer};
+
+macro_rules! stacks_where {
+    ($condition:literal) => {
+        sqlx::query(concat!(
+            "SELECT id, name, project, description, status, reason, timeout_mins, created_at, updated_at
+             FROM stack WHERE ",
+            $condition,
+            " ORDER BY created_at, id"
+        ))
+    };
+}
+
+fn stack_from(row: &AnyRow) -> Result<Stack, Error> {
+    let timeout_mins = row.maybe_number("timeout_mins")?.map(u32::try_from).transpose();
+    Ok(Stack {
+        id: row.parsed("id")?,
+        name: row.text("name")?,
+        project: row.text("project")?,
+        description: row.text("description")?,
+        status: row.parsed("status")?,
+        reason: row.text("reason")?,
+        timeout_mins: timeout_mins.map_err(|_| damaged("timeout_mins"))?,
+        created_at: row.time("created_at")?,
+        updated_at: row.maybe_time("updated_at")?,
+    })
+}
+
+fn resource_place(stack: Uuid, physical_id: &str) -> String {
+    format!("resource {stack} {physical_id}")
+}
+
+impl Reader {
+    /// The stacks that are not deleted, oldest first.
+    pub async fn stacks(&mut self) -> Result<Vec<Stack>, Error> {
+        self.all(stacks_where!("sealed_definition IS NOT NULL")).await?.iter().map(stack_from).collect()
+    }
+
+    /// A deleted stack too.
+    pub async fn stack(&mut self, id: Uuid) -> Result<Option<Stack>, Error> {
+        self.first(stacks_where!("id = $1").bind(text(id))).await?.as_ref().map(stack_from).transpose()
+    }
+
+    /// The stack with this UUID, or the one that has this name now.
+    pub async fn find_stack(&mut self, name: &str) -> Result<Option<Stack>, Error> {
+        if let Ok(id) = Uuid::try_parse(name) {
+            return self.stack(id).await;
+        }
+        let query = stacks_where!("name = $1 AND sealed_definition IS NOT NULL");
+        self.first(query.bind(text(name))).await?.as_ref().map(stack_from).transpose()
+    }
+
+    pub async fn definition<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Option<T>, Error> {
+        let query = sqlx::query("SELECT sealed_definition FROM stack WHERE id = $1").bind(text(stack));
+        let sealed =
+            self.first(query).await?.map(|row| row.maybe::<String>("sealed_definition")).transpose()?;
+        sealed.flatten().map(|sealed| self.store.key.open(&format!("stack {stack}"), &sealed)).transpose()
+    }
+
+    pub async fn resources<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Vec<T>, Error> {
+        let query = sqlx::query("SELECT * FROM resource WHERE stack_id = $1").bind(text(stack));
+        Ok(self.load_resources(query).await?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    pub async fn resource<T: DeserializeOwned>(
+        &mut self,
+        stack: Uuid,
+        name: &str,
+    ) -> Result<Option<T>, Error> {
+        let query = sqlx::query("SELECT * FROM resource WHERE stack_id = $1 AND name = $2");
+        Ok(self
+            .load_resources(query.bind(text(stack)).bind(text(name)))
+            .await?
+            .pop()
+            .map(|(_, record)| record))
+    }
+
+    /// The resource with this physical id, and its stack.
+    pub async fn physical_resource<T: DeserializeOwned>(
+        &mut self,
+        id: &str,
+    ) -> Result<Option<(Uuid, T)>, Error> {
+        let query = sqlx::query("SELECT * FROM resource WHERE physical_id = $1").bind(text(id));
+        Ok(self.load_resources(query).await?.pop())
+    }
+
+    async fn load_resources<T: DeserializeOwned>(
+        &mut self,
+        query: Query<'_>,
+    ) -> Result<Vec<(Uuid, T)>, Error> {
+        let rows = self.all(query).await?;
+        let record = |row: &AnyRow| {
+            let stack = row.parsed("stack_id")?;
+            let place = resource_place(stack, &row.text("physical_id")?);
+            Ok((stack, self.store.key.open(&place, &row.text("sealed_record")?)?))
+        };
+        rows.iter().map(record).collect()
+    }
+
+    /// Each signal with the name of its handle.
+    pub async fn signals<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Vec<(String, T)>, Error> {
+        let rows =
+            self.all(sqlx::query("SELECT * FROM signal WHERE stack_id = $1").bind(text(stack))).await?;
+        let open = |row: &AnyRow| self.store.key.open(&format!("signal {stack}"), &row.text("sealed_body")?);
+        rows.iter().map(|row| Ok((row.text("handle")?, open(row)?))).collect()
+    }
+
+    /// Oldest first. A marker that names no event is passed over.
+    pub async fn stack_events(&mut self, stack: Uuid, after: Option<Uuid>) -> Result<Vec<StackEvent>, Error> {
+        let query = sqlx::query(
+            "SELECT * FROM stack_event
+             WHERE stack_id = $1 AND position > COALESCE((SELECT position FROM stack_event WHERE id = $2), 0)
+             ORDER BY position",
+        );
+        let event = |row: &AnyRow| {
+            Ok(StackEvent {
+                id: row.parsed("id")?,
+                at: row.time("at")?,
+                resource: row.text("resource")?,
+                physical_id: row.text("physical_id")?,
+                status: row.parsed("status")?,
+                reason: row.text("reason")?,
+            })
+        };
+        let query = query.bind(text(stack)).bind(text(after.unwrap_or_default()));
+        self.all(query).await?.iter().map(event).collect()
+    }
+}
+
+impl Writer {
+    pub async fn add_stack(&mut self, stack: &Stack, definition: &impl Serialize) -> Result<(), Error> {
+        let Stack { id, name, .. } = stack;
+        if self.find_stack(name).await?.is_some() {
+            return Err(Error::Conflict(format!(
+                "a stack named {name} exists already; delete it, or choose another name"
+            )));
+        }
+        let query = sqlx::query(
+            "INSERT INTO stack (id, name, project, description, status, reason, timeout_mins, created_at,
+                 sealed_definition)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        )
+        .bind(text(id))
+        .bind(text(name))
+        .bind(text(&stack.project))
+        .bind(text(&stack.description))
+        .bind(text(stack.status))
+        .bind(text(&stack.reason))
+        .bind(stack.timeout_mins.map(i64::from))
+        .bind(stack.created_at.as_millisecond())
+        .bind(self.store.key.seal(&format!("stack {id}"), definition)?);
+        self.run(query).await.map(drop)
+    }
+
+    /// Saves the status, its reason and its time.
+    pub async fn save_stack(&mut self, stack: &Stack) -> Result<(), Error> {
+        let query = sqlx::query("UPDATE stack SET status = $2, reason = $3, updated_at = $4 WHERE id = $1")
+            .bind(text(stack.id))
+            .bind(text(stack.status))
+            .bind(text(&stack.reason))
+            .bind(stack.updated_at.map(Timestamp::as_millisecond));
+        self.run(query).await.map(drop)
+    }
+
+    /// Frees the stack's name and drops its secrets. Its status and events stay.
+    pub async fn empty_stack(&mut self, stack: Uuid) -> Result<(), Error> {
+        for statement in [
+            "DELETE FROM signal WHERE stack_id = $1",
+            "DELETE FROM resource WHERE stack_id = $1",
+            "UPDATE stack SET sealed_definition = NULL WHERE id = $1",
+        ] {
+            self.run(sqlx::query(statement).bind(text(stack))).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn put_resource(
+        &mut self,
+        stack: Uuid,
+        name: &str,
+        physical_id: &str,
+        record: &impl Serialize,
+    ) -> Result<(), Error> {
+        let query = sqlx::query(
+            "INSERT INTO resource (stack_id, name, physical_id, sealed_record) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (stack_id, name) DO UPDATE SET physical_id = $3, sealed_record = $4",
+        );
+        let physical_id = text(physical_id);
+        let sealed = self.store.key.seal(&resource_place(stack, &physical_id), record)?;
+        self.run(query.bind(text(stack)).bind(text(name)).bind(physical_id).bind(sealed)).await.map(drop)
+    }
+
+    /// Stores a signal in place of any with the same id, and returns how many the handle has.
+    pub async fn put_signal(
+        &mut self,
+        stack: Uuid,
+        handle: &str,
+        unique_id: &str,
+        body: &impl Serialize,
+    ) -> Result<i64, Error> {
+        let query = sqlx::query(
+            "INSERT INTO signal (stack_id, handle, unique_id, sealed_body) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (stack_id, handle, unique_id) DO UPDATE SET sealed_body = $4",
+        );
+        let sealed = self.store.key.seal(&format!("signal {stack}"), body)?;
+        self.run(query.bind(text(stack)).bind(text(handle)).bind(text(unique_id)).bind(sealed)).await?;
+        self.topics.insert(stack);
+        let count = sqlx::query("SELECT COUNT(*) AS n FROM signal WHERE stack_id = $1 AND handle = $2");
+        self.number(count.bind(text(stack)).bind(text(handle))).await
+    }
+
+    pub async fn add_stack_events(&mut self, stack: Uuid, events: &[StackEvent]) -> Result<(), Error> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let first = self.positions("stack_event", events.len()).await?;
+        for (position, event) in (first..).zip(events) {
+            let query = sqlx::query(
+                "INSERT INTO stack_event (position, id, stack_id, at, resource, physical_id, status, reason)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            )
+            .bind(position)
+            .bind(text(event.id))
+            .bind(text(stack))
+            .bind(event.at.as_millisecond())
+            .bind(text(&event.resource))
+            .bind(text(&event.physical_id))
+            .bind(text(event.status))
+            .bind(text(&event.reason));
+            self.run(query).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,35 @@
+//! The same cases on SQLite and on PostgreSQL.
+#![cfg(test)]
+
+mod cases;
+mod postgres;
+
+macro_rules! on_both {
+    ($($case:ident),* $(,)?) => {
+        mod on_sqlite {
+            $(#[tokio::test]
+            async fn $case() {
+                let dir = tempfile::tempdir().unwrap();
+                crate::cases::$case(&format!("sqlite://{}/db?mode=rwc", dir.path().display())).await;
+            })*
+        }
+
+        mod on_postgres {
+            $(#[tokio::test]
+            async fn $case() {
+                let server = crate::postgres::Server::start();
+                crate::cases::$case(&server.url()).await;
+            })*
+        }
+    };
+}
+
+on_both!(
+    nodes_come_back_whole_after_reopening,
+    names_macs_bmcs_and_addresses_are_unique,
+    secrets_are_sealed_under_the_site_key,
+    a_lease_ends_when_its_work_is_claimed_again,
+    writers_in_two_processes_take_turns,
+    catalog_and_timeline_keep_their_order,
+    a_deleted_stack_frees_its_name_and_keeps_its_events,
+);

@@ -1,0 +1,148 @@
+-- One script serves SQLite and PostgreSQL, so columns are BIGINT or TEXT: times are milliseconds since 1970,
+-- booleans 0 or 1, and UUIDs and JSON text. Columns named sealed_* hold encrypted JSON.
+
+-- The two databases spell auto-increment differently; `position` columns count from here instead.
+CREATE TABLE counter (
+    name TEXT PRIMARY KEY,
+    value BIGINT NOT NULL
+);
+
+-- What belongs to the site rather than to one server, such as its certificate.
+CREATE TABLE site (
+    name TEXT PRIMARY KEY,
+    sealed_value TEXT NOT NULL
+);
+
+CREATE TABLE server (
+    id TEXT PRIMARY KEY,
+    heartbeat_at BIGINT NOT NULL
+);
+
+-- The subject is a node or a stack, so each has one operation at a time.
+CREATE TABLE operation (
+    subject_id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    id TEXT NOT NULL,
+    owner_id TEXT,
+    epoch BIGINT NOT NULL,
+    sealed_progress TEXT NOT NULL
+);
+CREATE INDEX operation_owner ON operation (kind, owner_id);
+
+CREATE TABLE stack (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    project TEXT NOT NULL,
+    description TEXT NOT NULL,
+    status TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    timeout_mins BIGINT,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT,
+    -- NULL once the stack is deleted; the row stays so that its events can be read.
+    sealed_definition TEXT
+);
+CREATE UNIQUE INDEX stack_name ON stack (name) WHERE sealed_definition IS NOT NULL;
+
+CREATE TABLE resource (
+    stack_id TEXT NOT NULL REFERENCES stack (id),
+    name TEXT NOT NULL,
+    physical_id TEXT NOT NULL UNIQUE,
+    sealed_record TEXT NOT NULL,
+    PRIMARY KEY (stack_id, name)
+);
+
+CREATE TABLE signal (
+    stack_id TEXT NOT NULL REFERENCES stack (id),
+    handle TEXT NOT NULL,
+    unique_id TEXT NOT NULL,
+    sealed_body TEXT NOT NULL,
+    PRIMARY KEY (stack_id, handle, unique_id)
+);
+
+CREATE TABLE stack_event (
+    position BIGINT PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    stack_id TEXT NOT NULL REFERENCES stack (id),
+    at BIGINT NOT NULL,
+    resource TEXT NOT NULL,
+    physical_id TEXT NOT NULL,
+    status TEXT NOT NULL,
+    reason TEXT NOT NULL
+);
+CREATE INDEX stack_event_stack ON stack_event (stack_id, position);
+
+CREATE TABLE node (
+    id TEXT PRIMARY KEY,
+    position BIGINT NOT NULL UNIQUE,
+    -- These two repeat parts of the settings, to keep them unique.
+    name TEXT UNIQUE,
+    bmc TEXT UNIQUE,
+    sealed_settings TEXT NOT NULL,
+    state TEXT NOT NULL,
+    target_state TEXT,
+    power TEXT,
+    target_power TEXT,
+    last_error TEXT,
+    maintenance BIGINT NOT NULL,
+    maintenance_reason TEXT,
+    instance_id TEXT,
+    stack_id TEXT REFERENCES stack (id),
+    next_boot TEXT NOT NULL,
+    hardware TEXT,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT,
+    provision_updated_at BIGINT
+);
+CREATE INDEX node_stack ON node (stack_id);
+
+CREATE TABLE port (
+    id TEXT PRIMARY KEY,
+    position BIGINT NOT NULL,
+    node_id TEXT NOT NULL REFERENCES node (id) ON DELETE CASCADE,
+    mac TEXT NOT NULL UNIQUE,
+    pxe_enabled BIGINT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX port_node ON port (node_id);
+
+CREATE TABLE network (
+    name TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE address (
+    network TEXT NOT NULL REFERENCES network (name),
+    address BIGINT NOT NULL,
+    node_id TEXT NOT NULL REFERENCES node (id) ON DELETE CASCADE,
+    PRIMARY KEY (network, address)
+);
+CREATE INDEX address_node ON address (node_id, network);
+
+CREATE TABLE image (
+    name TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE keypair (
+    name TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE flavor (
+    name TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+INSERT INTO flavor (name, body) VALUES ('baremetal', '{"name":"baremetal","resource_class":"baremetal"}');
+
+-- No foreign key: an event may name a MAC that has no node, or arrive after its node has gone.
+CREATE TABLE event (
+    position BIGINT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    node_id TEXT,
+    mac TEXT,
+    kind TEXT NOT NULL,
+    severity TEXT NOT NULL,
+    message TEXT NOT NULL
+);
+CREATE INDEX event_node ON event (node_id, position);
