@@ -1,0 +1,42 @@
+//! A template as data: merged and scaled, but not yet checked.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use undercroft_yaml::{MAX_DEPTH, Node, Span};
+
+use crate::diagnostic::Problem;
+use crate::{Diagnostic, Diagnostics, Source};
+
+/// A template's tree, in which every value remembers the file and line that it came from.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub(crate) root: Node,
+    pub(crate) sources: Arc<[Source]>,
+    pub(crate) warnings: Vec<Diagnostic>,
+}
+
+impl Document {
+    /// Takes back what [`Document::to_json`] gave. Diagnostics about the result have no place.
+    pub fn from_json(value: &Value) -> Result<Self, Diagnostics> {
+        let root = Node::from_json(value).ok_or_else(|| too_deep(Span::NOWHERE).locate(&[]))?;
+        Ok(Self { root, sources: Arc::new([]), warnings: Vec::new() })
+    }
+
+    pub fn to_json(&self) -> Value {
+        self.root.to_json()
+    }
+
+    pub fn to_yaml(&self) -> String {
+        undercroft_yaml::to_yaml(&self.to_json())
+    }
+
+    /// Conflicts between the merged files, and what merging left out.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+}
+
+pub(crate) fn too_deep(span: Span) -> Problem {
+    Problem::new(span, format!("the template's lists and mappings nest more than {MAX_DEPTH} deep"))
+}
