@@ -1,0 +1,199 @@
+//! Decides which disk receives the image.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use undercroft_model::Disk;
+
+const GIB: u64 = 1 << 30;
+/// As in Ironic. Smaller devices tend to be boot modules and SD cards.
+const PREFERRED_BYTES: u64 = 4 * GIB;
+/// Every one of Ironic's operators starts with one of these.
+const OPERATORS: [&str; 8] = ["=", "!=", "<", ">", "s==", "s!=", "s<", "s>"];
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("the root device hint {0:?} is not supported; use name, serial, wwn, model, size or rotational")]
+    UnknownHint(String),
+    #[error("the root device hint {0} uses an operator in {1}; only exact values are supported")]
+    Operator(String, Value),
+    #[error("the root device hint {0} must be {1}, not {2}")]
+    BadValue(String, &'static str, Value),
+    #[error("the root device hints {hints} match {count} disks, not one, so nothing was written; {disks}")]
+    NotOne { hints: String, count: usize, disks: String },
+    #[error("no disk holds the {needed} bytes that the image and its config drive need; {disks}")]
+    NoneFits { needed: u64, disks: String },
+}
+
+enum Hint {
+    Name(String),
+    Serial(String),
+    Wwn(String),
+    Model(String),
+    Size(u64),
+    Rotational(bool),
+}
+
+impl Hint {
+    fn parse(key: &str, value: &Value) -> Result<Self, Refusal> {
+        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+        let bad = |expected| Refusal::BadValue(key.to_owned(), expected, value.clone());
+        let is_text = (value.is_string() || value.is_number()) && !text.is_empty();
+        let word = || if is_text { Ok(text.clone()) } else { Err(bad("text")) };
+        let hint = match key {
+            "name" => word().map(Self::Name),
+            "serial" => word().map(Self::Serial),
+            "wwn" => word().map(Self::Wwn),
+            "model" => word().map(Self::Model),
+            "size" => text.parse().map(Self::Size).map_err(|_| bad("a whole number of GiB")),
+            "rotational" => {
+                undercroft_model::parse_flag(&text).map(Self::Rotational).ok_or_else(|| bad("true or false"))
+            }
+            _ => return Err(Refusal::UnknownHint(key.to_owned())),
+        };
+        if OPERATORS.iter().any(|operator| text.starts_with(operator)) {
+            return Err(Refusal::Operator(key.to_owned(), value.clone()));
+        }
+        hint
+    }
+
+    fn matches(&self, disk: &Disk) -> bool {
+        let same =
+            |found: &Option<String>, wanted| found.as_ref().is_some_and(|f| f.eq_ignore_ascii_case(wanted));
+        match self {
+            Self::Name(name) => disk.name == *name,
+            Self::Serial(serial) => same(&disk.serial, serial),
+            Self::Model(model) => same(&disk.model, model),
+            Self::Wwn(wwn) => disk.wwn.as_deref().map(bare_wwn) == Some(bare_wwn(wwn)),
+            Self::Size(gib) => disk.bytes / GIB == *gib,
+            Self::Rotational(rotational) => disk.rotational == *rotational,
+        }
+    }
+}
+
+/// lsblk, sysfs and a drive's label each put something else before the digits.
+fn bare_wwn(wwn: &str) -> String {
+    let wwn = wwn.to_ascii_lowercase();
+    ["0x", "naa.", "eui."].iter().find_map(|prefix| wwn.strip_prefix(prefix)).unwrap_or(&wwn).to_owned()
+}
+
+/// The disk for an image that takes `needed` bytes, and the reason for choosing it.
+pub(crate) fn choose<'a>(
+    disks: &'a [Disk],
+    hints: &BTreeMap<String, Value>,
+    needed: u64,
+) -> Result<(&'a Disk, String), Refusal> {
+    if hints.is_empty() {
+        return smallest(disks, needed);
+    }
+    let parsed = hints.iter().map(|(key, value)| Hint::parse(key, value)).collect::<Result<Vec<_>, _>>()?;
+    let matching: Vec<_> = disks.iter().filter(|disk| parsed.iter().all(|hint| hint.matches(disk))).collect();
+    let hints = hints.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ");
+    match matching[..] {
+        [disk] => Ok((disk, format!("it alone matches the root device hints {hints}"))),
+        _ => Err(Refusal::NotOne { hints, count: matching.len(), disks: list(disks) }),
+    }
+}
+
+fn smallest(disks: &[Disk], needed: u64) -> Result<(&Disk, String), Refusal> {
+    let disk = disks
+        .iter()
+        .filter(|disk| disk.bytes >= needed)
+        // Shorter names first, so that sdz precedes sdaa.
+        .min_by_key(|disk| (disk.bytes < PREFERRED_BYTES, disk.bytes, disk.name.len(), &disk.name))
+        .ok_or_else(|| Refusal::NoneFits { needed, disks: list(disks) })?;
+    let among = if disk.bytes < PREFERRED_BYTES { "" } else { " of at least 4 GiB" };
+    Ok((disk, format!("with no root device hint, it is the smallest disk{among} that fits")))
+}
+
+/// A disk, in the terms that hints use.
+pub(crate) fn describe(disk: &Disk) -> String {
+    let size = match disk.bytes / GIB {
+        0 => format!("{} MiB", disk.bytes >> 20),
+        gib => format!("{gib} GiB"),
+    };
+    let mut facts = vec![size, if disk.rotational { "rotational" } else { "not rotational" }.to_owned()];
+    for (key, value) in [("model", &disk.model), ("serial", &disk.serial), ("wwn", &disk.wwn)] {
+        facts.extend(value.as_ref().map(|value| format!("{key} {value}")));
+    }
+    format!("{} ({})", disk.name, facts.join(", "))
+}
+
+fn list(disks: &[Disk]) -> String {
+    if disks.is_empty() {
+        return "the agent found no disks".to_owned();
+    }
+    format!("the disks are {}", disks.iter().map(describe).collect::<Vec<_>>().join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn disks() -> Vec<Disk> {
+        let disk = |name: &str, bytes, rotational| Disk {
+            name: format!("/dev/{name}"),
+            bytes,
+            sector_size: 512,
+            rotational,
+            model: Some(if rotational { "Spinner 9" } else { "Flash" }.into()),
+            serial: Some(format!("S-{name}")),
+            wwn: rotational.then(|| format!("0x5000c500{}", name.len())),
+        };
+        vec![
+            disk("sdaa", 100 * GIB + 5, true),
+            disk("sdz", 100 * GIB + 5, true),
+            disk("sdc", 2 * GIB, false),
+            disk("sdd", 900 * GIB, false),
+        ]
+    }
+
+    fn chosen(disks: &[Disk], hints: Value, needed: u64) -> Result<String, String> {
+        choose(disks, &serde_json::from_value(hints).unwrap(), needed)
+            .map(|(disk, _)| disk.name.clone())
+            .map_err(|refusal| refusal.to_string())
+    }
+
+    #[test]
+    fn without_hints_the_smallest_fitting_disk_of_four_gib_wins() {
+        assert_eq!(chosen(&disks(), json!({}), GIB).unwrap(), "/dev/sdz");
+        assert_eq!(chosen(&disks(), json!({}), 200 * GIB).unwrap(), "/dev/sdd");
+        assert_eq!(chosen(&disks()[2..3], json!({}), GIB).unwrap(), "/dev/sdc");
+        assert!(chosen(&disks(), json!({}), 901 * GIB).unwrap_err().contains("/dev/sdd (900 GiB"));
+        assert!(chosen(&[], json!({}), 1).unwrap_err().contains("found no disks"));
+    }
+
+    #[test]
+    fn exact_hints_pick_their_disk() {
+        for (hints, name) in [
+            (json!({"name": "/dev/sdc"}), "/dev/sdc"),
+            (json!({"serial": " s-SDD "}), "/dev/sdd"),
+            (json!({"wwn": "naa.5000C5004"}), "/dev/sdaa"),
+            (json!({"size": 2}), "/dev/sdc"),
+            (json!({"size": "900", "rotational": "False", "model": "flash"}), "/dev/sdd"),
+            (json!({"size": 100, "rotational": true, "serial": "S-sdz"}), "/dev/sdz"),
+        ] {
+            assert_eq!(chosen(&disks(), hints, 1).unwrap(), name);
+        }
+    }
+
+    #[test]
+    fn doubtful_hints_are_refused_with_the_cause() {
+        for (hints, cause) in [
+            (json!({"model": "Spinner 9"}), "match 2 disks"),
+            (json!({"serial": "other"}), "/dev/sdc (2 GiB, not rotational, model Flash, serial S-sdc)"),
+            (json!({"name": "/dev/sdc", "hctl": "1:0:0:0"}), "\"hctl\" is not supported"),
+            (json!({"size": ">= 60"}), "size uses an operator"),
+            (json!({"model": "<in> Flash"}), "model uses an operator"),
+            (json!({"name": "s== /dev/sdc"}), "name uses an operator"),
+            (json!({"size": -1}), "whole number"),
+            (json!({"serial": null}), "must be text"),
+            (json!({"rotational": "maybe"}), "true or false"),
+        ] {
+            let error = chosen(&disks(), hints, 1).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Runs the agent's loop against a mock server, with files for disks.
+#![cfg(test)]
+
+mod mock;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use axum::http::StatusCode;
+use mock::Script;
+use tokio::sync::mpsc;
+use undercroft_agent::{Error, Machine};
+use undercroft_image::ChunkStore;
+use undercroft_model::agent::{BootParams, Order, Status, Task};
+use undercroft_model::{BootMode, Digest, Disk, Hardware};
+use uuid::Uuid;
+
+const DISK_BYTES: usize = 20 << 20;
+
+struct Bench {
+    dir: tempfile::TempDir,
+    store: ChunkStore,
+    image: Digest,
+    script: Arc<Mutex<Script>>,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let script = "PATH=$PATH:/usr/sbin:/sbin; truncate -s 6M image; sgdisk -n1:2048:+4M image
+                      seq 100000 | dd of=image bs=1M seek=2 conv=notrunc";
+        let made = Command::new("sh").args(["-ec", script]).current_dir(&dir).output().unwrap();
+        assert!(made.status.success(), "needs gdisk: {made:?}");
+        for disk in ["a", "b"] {
+            fs::write(dir.path().join(disk), vec![0xa5; DISK_BYTES]).unwrap();
+        }
+        let store = ChunkStore::open(&dir.path().join("store")).unwrap();
+        let image = store.import(&dir.path().join("image")).unwrap().digest;
+        Self { dir, store, image, script: Arc::default() }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    fn script(&self) -> MutexGuard<'_, Script> {
+        self.script.lock().unwrap()
+    }
+
+    fn deploy(&self, epoch: i64, serial: &str) -> Order {
+        let root_device = BTreeMap::from([("serial".into(), serial.into())]);
+        let config_drive = BTreeMap::from([("openstack/latest/user_data".into(), "hello".into())]);
+        Order {
+            id: Uuid::new_v4(),
+            epoch,
+            task: Task::Deploy { image: self.image, root_device, config_drive },
+        }
+    }
+
+    fn serve(&self, owns_key: bool) -> BootParams {
+        mock::serve(self.script.clone(), self.store.clone(), owns_key)
+    }
+
+    fn machine(&self) -> Machine {
+        let disk = |name: &str| Disk {
+            name: self.path(name).display().to_string(),
+            bytes: DISK_BYTES as u64,
+            sector_size: 512,
+            rotational: false,
+            model: None,
+            serial: Some(name.into()),
+            wwn: None,
+        };
+        let hardware = Hardware {
+            identity: Default::default(),
+            architecture: "x86_64".into(),
+            cpus: 1,
+            memory_mb: 256,
+            boot_mode: BootMode::Bios,
+            nics: vec![],
+            disks: vec![disk("a"), disk("b")],
+        };
+        Machine { hardware, console: Arc::new(|line| println!("{line}")) }
+    }
+
+    /// Serves the orders, and returns the reports as lines.
+    async fn run(&self, orders: impl IntoIterator<Item = Order>) -> Vec<String> {
+        self.script().orders.extend(orders);
+        // Spawned as a simulated machine would be, which needs the future to be `Send`.
+        let end = tokio::spawn(undercroft_agent::run(self.serve(true), self.machine())).await.unwrap();
+        assert!(matches!(end, Err(Error::Refused { status: 401, .. })), "{end:?}");
+        let reports = std::mem::take(&mut self.script().reports);
+        let line = |status| match status {
+            Status::Step { message } => format!("step {message}"),
+            Status::Done { message } => format!("done {message}"),
+            Status::Failed { message } => format!("failed {message}"),
+            Status::Progress { .. } => unreachable!("the mock drops these"),
+        };
+        let dir = format!("{}/", self.dir.path().display());
+        reports.into_iter().map(|report| line(report.status).replace(&dir, "")).collect()
+    }
+
+    fn untouched(&self, disk: &str) -> bool {
+        fs::read(self.path(disk)).unwrap() == vec![0xa5; DISK_BYTES]
+    }
+}
+
+fn wipe(epoch: i64) -> Order {
+    Order { id: Uuid::new_v4(), epoch, task: Task::WipeMetadata }
+}
+
+#[tokio::test]
+async fn an_order_is_carried_out_once_and_an_older_one_never() {
+    let bench = Bench::new();
+    bench.script().register_faults.extend([StatusCode::NOT_FOUND, StatusCode::SERVICE_UNAVAILABLE]);
+    let order = bench.deploy(2, "b");
+    let reports = bench.run([order.clone(), Order { epoch: 3, ..order }, wipe(2)]).await;
+
+    let chose = "step chose b (20 MiB, not rotational, serial b): it alone matches the root device hints serial=\"b\"";
+    let done = "done wrote 6 MiB and the config drive to b";
+    assert_eq!(reports, [chose, done, done]);
+    assert!(bench.untouched("a"));
+    let (disk, image) = (fs::read(bench.path("b")).unwrap(), fs::read(bench.path("image")).unwrap());
+    assert!(disk[1 << 20..6 << 20] == image[1 << 20..]);
+    assert_eq!(
+        undercroft_disk::read_config_drive(&bench.path("b")).unwrap()["openstack/latest/user_data"],
+        "hello"
+    );
+
+    let registrations = &bench.script().registrations;
+    assert_eq!(registrations.len(), 3);
+    assert!(
+        registrations
+            .iter()
+            .all(|(peer, r)| peer.ip() == mock::NODE && r.boot_id == registrations[0].1.boot_id)
+    );
+}
+
+#[tokio::test]
+async fn a_corrupt_chunk_fails_the_deploy_and_leaves_no_table() {
+    let bench = Bench::new();
+    let digest = Digest::of(&fs::read(bench.path("image")).unwrap()[2 << 20..3 << 20]);
+    fs::write(bench.store.chunk_path(digest), zstd::bulk::compress(&vec![1; 1 << 20], 1).unwrap()).unwrap();
+    let reports = bench.run([bench.deploy(1, "a")]).await;
+    assert!(reports[1].starts_with(&format!("failed cannot fetch chunk {digest}")), "{reports:?}");
+    assert_eq!(fs::read(bench.path("a")).unwrap()[..4096], [0; 4096]);
+}
+
+#[tokio::test]
+async fn a_bad_hint_a_changed_manifest_or_a_withdrawn_order_writes_nothing() {
+    let bench = Bench::new();
+    let reports = bench.run([bench.deploy(1, "c")]).await;
+    assert!(reports[0].starts_with("failed") && reports[0].contains("serial b"), "{reports:?}");
+
+    bench.script().refuse_reports = true;
+    let reports = bench.run([bench.deploy(1, "a")]).await;
+    assert!(reports[1].contains("status 409"), "{reports:?}");
+    bench.script().refuse_reports = false;
+
+    let path = bench.store.manifest_path(bench.image);
+    fs::write(&path, fs::read_to_string(&path).unwrap() + " ").unwrap();
+    let reports = bench.run([bench.deploy(1, "a")]).await;
+    assert!(reports[0].contains("does not match its hash"), "{reports:?}");
+    assert!(bench.untouched("a") && bench.untouched("b"));
+}
+
+#[tokio::test]
+async fn a_wipe_goes_on_past_a_broken_disk_and_then_fails() {
+    let bench = Bench::new();
+    assert_eq!(bench.run([wipe(1)]).await[2], "done wiped the metadata of a, b");
+
+    fs::remove_file(bench.path("a")).unwrap();
+    fs::write(bench.path("b"), vec![0xa5; DISK_BYTES]).unwrap();
+    let reports = bench.run([wipe(1)]).await;
+    assert!(reports[2].starts_with("failed not every disk was wiped: cannot open a"), "{reports:?}");
+    assert_eq!(fs::read(bench.path("b")).unwrap()[..4096], [0; 4096]);
+}
+
+#[tokio::test]
+async fn a_refused_registration_is_final() {
+    let bench = Bench::new();
+    bench.script().register_faults.push_back(StatusCode::CONFLICT);
+    let error = undercroft_agent::run(bench.serve(true), bench.machine()).await.unwrap_err();
+    assert!(error.to_string().contains("409: not this node"), "{error}");
+}
+
+#[tokio::test]
+async fn a_server_with_another_certificate_is_told_nothing() {
+    let bench = Bench::new();
+    let params = BootParams { pin: Digest::of(b"another"), ..bench.serve(true) };
+    assert!(matches!(undercroft_agent::run(params, bench.machine()).await, Err(Error::WrongCertificate)));
+    assert!(bench.script().registrations.is_empty());
+}
+
+#[tokio::test]
+async fn the_right_certificate_without_its_key_is_told_nothing() {
+    let bench = Bench::new();
+    let (sender, mut lines) = mpsc::unbounded_channel();
+    let console = Arc::new(move |line: &str| drop(sender.send(line.to_owned())));
+    let agent =
+        tokio::spawn(undercroft_agent::run(bench.serve(false), Machine { console, ..bench.machine() }));
+    let mut log = String::new();
+    while !log.contains("trying again") {
+        log += &lines.recv().await.unwrap();
+    }
+    agent.abort();
+    assert!(log.contains("BadSignature"), "{log}");
+    assert!(bench.script().registrations.is_empty());
+}

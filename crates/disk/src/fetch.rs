@@ -1,0 +1,99 @@
+//! Gets manifests and chunks from a source that is trusted neither to answer nor to be right.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use undercroft_model::Digest;
+
+use crate::device::{Buffer, blocking};
+use crate::manifest::{Chunk, MAX_MANIFEST_BYTES};
+use crate::{Error, Manifest};
+
+/// The pauses double, and add up to about 100 s: enough for a server to restart.
+const ATTEMPTS: u32 = 11;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// Bytes that keep arriving wrong are wrong at the source.
+const CORRUPT_ATTEMPTS: u32 = 3;
+
+/// Where an image comes from. Each call is one attempt, and fails rather than return more than `limit`
+/// bytes. The caller checks the bytes, and retries on any error but [`ErrorKind::NotFound`].
+pub trait ChunkSource: Sync {
+    fn manifest(&self, digest: Digest, limit: usize) -> impl Future<Output = io::Result<Vec<u8>>> + Send;
+
+    /// The chunk as stored: one zstd frame.
+    fn chunk(&self, digest: Digest, limit: usize) -> impl Future<Output = io::Result<Vec<u8>>> + Send;
+}
+
+impl Manifest {
+    /// Fetches a manifest and checks it against its digest.
+    pub async fn fetch(source: &impl ChunkSource, digest: Digest) -> Result<Self, Error> {
+        let json = retry("manifest", digest, || async move {
+            let json = source.manifest(digest, MAX_MANIFEST_BYTES).await?;
+            verify(&json, digest).map(|()| json)
+        });
+        Self::parse(&json.await?)
+    }
+}
+
+/// A chunk's checked content.
+pub(crate) async fn chunk(
+    source: &impl ChunkSource,
+    manifest: &Manifest,
+    chunk: Chunk,
+) -> Result<Buffer, Error> {
+    let length = manifest.length_of(chunk);
+    retry("chunk", chunk.digest, || async move {
+        let frame = source.chunk(chunk.digest, zstd::zstd_safe::compress_bound(length)).await?;
+        blocking(move || unpack(&frame, length, chunk.digest)).await
+    })
+    .await
+}
+
+fn unpack(frame: &[u8], length: usize, digest: Digest) -> io::Result<Buffer> {
+    let mut buffer = Buffer::padded(length);
+    // Decompressing straight into the chunk's own length bounds the memory that a frame can claim.
+    let unpacked = zstd::bulk::decompress_to_buffer(frame, &mut buffer[..length]);
+    if unpacked.ok() != Some(length) {
+        return Err(io::Error::new(ErrorKind::InvalidData, "it does not decompress to its length"));
+    }
+    verify(&buffer[..length], digest).map(|()| buffer)
+}
+
+fn verify(bytes: &[u8], digest: Digest) -> io::Result<()> {
+    if Digest::of(bytes) != digest {
+        return Err(io::Error::new(ErrorKind::InvalidData, "its content does not match its hash"));
+    }
+    Ok(())
+}
+
+async fn retry<T, F>(what: &'static str, digest: Digest, attempt: impl Fn() -> F) -> Result<T, Error>
+where
+    F: Future<Output = io::Result<T>>,
+{
+    let (mut failures, mut corrupt) = (0, 0);
+    loop {
+        let cause = match attempt().await {
+            Ok(value) => return Ok(value),
+            Err(cause) => cause,
+        };
+        failures += 1;
+        corrupt += u32::from(cause.kind() == ErrorKind::InvalidData);
+        if failures == ATTEMPTS || corrupt == CORRUPT_ATTEMPTS || cause.kind() == ErrorKind::NotFound {
+            return Err(Error::Fetch { what, digest, cause });
+        }
+        tokio::time::sleep(FIRST_PAUSE * (1 << (failures - 1))).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_cannot_unpack_to_more_than_its_chunk() {
+        let content = vec![7; 1 << 20];
+        let frame = zstd::bulk::compress(&content, 1).unwrap();
+        assert_eq!(*unpack(&frame, content.len(), Digest::of(&content)).unwrap(), *content);
+        assert!(unpack(&frame, 4096, Digest::of(&content[..4096])).is_err());
+    }
+}

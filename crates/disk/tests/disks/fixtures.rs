@@ -1,0 +1,105 @@
+//! Images made by other tools, a source that serves them, and disks full of old data.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+use undercroft_disk::{CHUNK_BYTES, ChunkSource, Device, Error, Manifest};
+use undercroft_model::Digest;
+
+pub(crate) const MIB: u64 = 1 << 20;
+pub(crate) const OLD: u8 = 0xa5;
+
+pub(crate) struct Bench(tempfile::TempDir);
+
+impl Bench {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Runs a script that must succeed in the bench's directory.
+    pub(crate) fn sh(&self, script: &str) -> String {
+        let script = format!("PATH=$PATH:/usr/sbin:/sbin; {script}");
+        let output = Command::new("sh").args(["-ec", &script]).current_dir(&self.0).output().unwrap();
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(output.status.success(), "{script} (needs gdisk, fdisk, dosfstools, mtools): {text}");
+        text
+    }
+
+    /// Makes the file `image`: 12 MiB, partitioned by `script`, with boot code, data and holes.
+    pub(crate) fn image(&self, script: &str) -> Source {
+        self.sh(&format!("rm -f image; truncate -s 12M image; {script}"));
+        let data: Vec<u8> = (0..251).collect::<Vec<u8>>().repeat(10_000);
+        patch(&self.path("image"), 0, &[0x90; 440]);
+        patch(&self.path("image"), 4 * MIB + 100, &data);
+        Source::of(&fs::read(self.path("image")).unwrap())
+    }
+
+    pub(crate) fn gpt_image(&self) -> Source {
+        self.image("sgdisk -n1:2048:+2M -A1:set:2 -n3:0:+6M -c3:root image")
+    }
+
+    /// Makes the file `disk`.
+    pub(crate) fn used_disk(&self, bytes: u64) -> PathBuf {
+        fs::write(self.path("disk"), vec![OLD; bytes as usize]).unwrap();
+        self.path("disk")
+    }
+}
+
+pub(crate) fn patch(file: &Path, offset: u64, bytes: &[u8]) {
+    File::options().write(true).open(file).unwrap().write_all_at(bytes, offset).unwrap();
+}
+
+pub(crate) fn files() -> BTreeMap<String, String> {
+    BTreeMap::from([
+        ("ec2/latest/meta-data.json".into(), String::new()),
+        ("openstack/latest/meta_data.json".into(), r#"{"name":"nœud"}"#.into()),
+        ("openstack/latest/network_data.json".into(), "{}".into()),
+        ("openstack/latest/user_data".into(), "#cloud-config\r\n".repeat(9000)),
+    ])
+}
+
+pub(crate) struct Source {
+    pub manifest: Manifest,
+    pub digests: BTreeMap<u64, Digest>,
+    frames: HashMap<Digest, Vec<u8>>,
+    /// Answers to give for a chunk before the right one.
+    pub faults: Mutex<HashMap<Digest, Vec<io::Result<Vec<u8>>>>>,
+}
+
+impl Source {
+    pub(crate) fn of(image: &[u8]) -> Self {
+        let (mut digests, mut frames) = (BTreeMap::new(), HashMap::new());
+        for (index, chunk) in image.chunks(CHUNK_BYTES as usize).enumerate() {
+            if chunk != vec![0; chunk.len()] {
+                digests.insert(index as u64 * CHUNK_BYTES, Digest::of(chunk));
+                frames.insert(Digest::of(chunk), zstd::bulk::compress(chunk, 1).unwrap());
+            }
+        }
+        let manifest = Manifest::new(image.len() as u64, &digests).unwrap();
+        Self { manifest, digests, frames, faults: Mutex::default() }
+    }
+
+    pub(crate) async fn write(&self, disk: &Path, sector_size: u32) -> Result<(), Error> {
+        Device::open(disk, sector_size)?.write_image(&self.manifest, self, &files(), |_| ()).await
+    }
+}
+
+impl ChunkSource for Source {
+    async fn manifest(&self, _: Digest, _: usize) -> io::Result<Vec<u8>> {
+        Ok(self.manifest.to_json().unwrap())
+    }
+
+    async fn chunk(&self, digest: Digest, _: usize) -> io::Result<Vec<u8>> {
+        let fault = self.faults.lock().unwrap().get_mut(&digest).and_then(Vec::pop);
+        fault.unwrap_or_else(|| self.frames.get(&digest).cloned().ok_or(ErrorKind::NotFound.into()))
+    }
+}

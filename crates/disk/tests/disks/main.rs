@@ -1,0 +1,6 @@
+//! Writes and wipes disk files, and has other people's tools judge the results.
+#![cfg(test)]
+
+mod fixtures;
+mod wipe;
+mod write;

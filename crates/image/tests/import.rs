@@ -1,0 +1,164 @@
+//! Imports images that qemu-img and other tools made.
+#![cfg(test)]
+
+use std::fs;
+use std::process::Command;
+
+use undercroft_image::{ChunkStore, Error, Format, Imported};
+
+struct Bench {
+    dir: tempfile::TempDir,
+    store: ChunkStore,
+}
+
+impl Bench {
+    /// Starts with `raw`: a GPT disk of just over 8 MiB, with text, noise and holes.
+    fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let bench = Self { store: ChunkStore::open(&dir.path().join("store")).unwrap(), dir };
+        bench.sh("truncate -s 8193K raw; sgdisk -n1:2048:+6M raw
+             seq 200000 | dd of=raw bs=1M seek=1 conv=notrunc
+             head -c 300000 /dev/urandom | dd of=raw bs=1M seek=5 conv=notrunc");
+        bench
+    }
+
+    fn sh(&self, script: &str) {
+        let script = format!("PATH=$PATH:/usr/sbin:/sbin; {script}");
+        let output = Command::new("sh").args(["-ec", &script]).current_dir(&self.dir).output().unwrap();
+        assert!(output.status.success(), "{script} (needs qemu-utils, gdisk, fdisk, dosfstools): {output:?}");
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.dir.path().join(name)).unwrap()
+    }
+
+    fn import(&self, name: &str) -> Result<Imported, Error> {
+        self.store.import(&self.dir.path().join(name))
+    }
+
+    fn import_bytes(&self, bytes: &[u8]) -> Result<Imported, Error> {
+        fs::write(self.dir.path().join("upload"), bytes).unwrap();
+        self.import("upload")
+    }
+
+    fn count(&self, part: &str) -> usize {
+        fs::read_dir(self.dir.path().join("store").join(part)).unwrap().count()
+    }
+
+    /// Puts the disk together as the manual says.
+    fn assemble(&self, image: Imported) -> Vec<u8> {
+        let json = fs::read(self.store.manifest_path(image.digest)).unwrap();
+        let manifest: serde_json::Value = serde_json::from_slice(&json).unwrap();
+        let mut disk = vec![0; manifest["bytes"].as_u64().unwrap() as usize];
+        for chunk in manifest["chunks"].as_array().unwrap() {
+            let path = self.store.chunk_path(chunk["digest"].as_str().unwrap().parse().unwrap());
+            let content = zstd::decode_all(fs::File::open(path).unwrap()).unwrap();
+            disk[chunk["offset"].as_u64().unwrap() as usize..][..content.len()].copy_from_slice(&content);
+        }
+        disk
+    }
+}
+
+#[test]
+fn every_form_of_one_disk_is_one_image() {
+    let bench = Bench::new();
+    let raw = bench.import("raw").unwrap();
+    assert_eq!((raw.format, raw.bytes, bench.count("chunks")), (Format::Raw, 8193 << 10, 6));
+    assert!(bench.assemble(raw) == bench.read("raw"));
+    for options in [
+        "",
+        "-c",
+        "-o compat=0.10",
+        "-o cluster_size=512",
+        "-c -o cluster_size=2M",
+        "-o preallocation=metadata",
+        "-o lazy_refcounts=on,refcount_bits=1",
+    ] {
+        bench.sh(&format!("qemu-img convert -f raw -O qcow2 {options} raw image"));
+        assert_eq!(bench.import("image").unwrap(), Imported { format: Format::Qcow2, ..raw }, "{options}");
+    }
+    bench.sh("qemu-img convert -O qcow2 raw image; qemu-img snapshot -c before image");
+    assert_eq!(bench.import("image").unwrap().digest, raw.digest);
+    assert_eq!((bench.count("chunks"), bench.count("manifests")), (6, 1));
+}
+
+#[test]
+fn images_share_chunks_and_an_import_repairs_them() {
+    let bench = Bench::new();
+    let first = bench.import("raw").unwrap();
+    bench.sh("cp raw other; echo changed | dd of=other bs=1M seek=5 conv=notrunc");
+    assert_ne!(bench.import("other").unwrap().digest, first.digest);
+    assert_eq!(bench.count("chunks"), 7);
+
+    bench.sh("truncate -s 10 store/chunks/*");
+    assert!(bench.assemble(bench.import("raw").unwrap()) == bench.read("raw"));
+}
+
+#[test]
+fn bad_images_are_refused_with_the_cause_and_store_nothing() {
+    let bench = Bench::new();
+    for (script, cause) in [
+        (": > bad", "is empty"),
+        ("echo '<html>Not found</html>' > bad", "no partition table"),
+        ("truncate -s 4M bad; mkfs.vfat bad", "no partition table"),
+        ("qemu-img create -f qcow2 bad 1G", "no partition table"),
+        ("qemu-img create -f qcow2 bad 0", "no partition table"),
+        ("qemu-img create -f qcow2 bad 100T", "the limit is"),
+        ("head -c 8192K raw > bad", "truncated"),
+        ("head -c 2000 raw > bad", "truncated"),
+        ("truncate -s 4M bad; echo ,2M | sfdisk bad; truncate -s 2M bad", "truncated"),
+        ("head -c 4M raw > cut; qemu-img convert -f raw -O qcow2 cut bad", "truncated"),
+        ("qemu-img create -f qcow2 -b raw -F raw bad", "names a backing file"),
+        ("qemu-img convert -O qcow2 -o data_file=data raw bad", "names an external data file"),
+        (
+            "qemu-img create -f qcow2 --object secret,id=k,data=x -o encrypt.format=aes,encrypt.key-secret=k bad 1M",
+            "encrypted",
+        ),
+        ("qemu-img convert -c -O qcow2 -o compression_type=zstd raw bad", "zstd-compressed qcow2"),
+        ("qemu-img convert -O qcow2 -o extended_l2=on raw bad", "extended L2"),
+        ("gzip -1 < raw > bad", "gzip -dc"),
+        ("xz -0 < raw > bad", "xz -dc"),
+        ("qemu-img convert -O vmdk raw bad", "-f vmdk"),
+        ("qemu-img convert -O vpc raw bad", "-f vpc"),
+        ("qemu-img convert -O vpc -o subformat=fixed raw bad", "-f vpc"),
+        ("qemu-img convert -O vhdx raw bad", "-f vhdx"),
+        ("qemu-img convert -O vdi raw bad", "-f vdi"),
+        ("qemu-img convert -O qcow raw bad", "-f qcow "),
+    ] {
+        bench.sh(&format!("rm -f bad; {script}"));
+        let error = bench.import("bad").unwrap_err();
+        assert!(error.is_bad_image() && error.to_string().contains(cause), "{script}: {error}");
+    }
+    let error = bench.import_bytes(&zstd::encode_all(&bench.read("raw")[..], 1).unwrap()).unwrap_err();
+    assert!(error.to_string().contains("zstd -dc"), "{error}");
+    assert_eq!((bench.count("chunks"), bench.count("manifests")), (0, 0));
+    assert!(!bench.import("absent").unwrap_err().is_bad_image());
+}
+
+#[test]
+fn a_qcow2_cut_anywhere_is_refused() {
+    let bench = Bench::new();
+    for options in ["", "-c"] {
+        bench
+            .sh(&format!("truncate -s 9M raw; sgdisk -e raw; qemu-img convert -O qcow2 {options} raw image"));
+        let whole = bench.read("image");
+        for length in (4..whole.len()).step_by(50_021).chain([whole.len() - 1]) {
+            let error = bench.import_bytes(&whole[..length]).unwrap_err();
+            assert!(matches!(error, Error::Truncated { .. }), "{options} at {length}: {error}");
+        }
+    }
+}
+
+#[test]
+fn no_damage_to_a_qcow2_header_panics_or_blames_the_server() {
+    let bench = Bench::new();
+    bench.sh("truncate -s 2M small; sgdisk -n1:2048:+1K small; qemu-img convert -O qcow2 small image");
+    let whole = bench.read("image");
+    for (at, value) in (4..128).flat_map(|at| [(at, 0), (at, 0xff)]) {
+        let mut damaged = whole.clone();
+        damaged[at] = value;
+        if let Err(error) = bench.import_bytes(&damaged) {
+            assert!(error.is_bad_image(), "byte {at} = {value}: {error}");
+        }
+    }
+}
