@@ -1,1 +1,27 @@
-//! RMCP+ messages and sessions, for both ends, without sockets.
+//! RMCP+ (IPMI 2.0 over LAN) messages and sessions, for both ends, without sockets or clocks.
+//!
+//! A client drives a [`Login`] and then a [`Session`]: it sends their `packet`, feeds what arrives to their
+//! `receive`, and asks for `packet` again when nothing comes. A BMC feeds every datagram to a [`Responder`].
+//! Section numbers are those of the IPMI specification, version 2.0.
+
+mod channel;
+mod command;
+mod crypto;
+mod handshake;
+mod login;
+mod responder;
+mod session;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use command::{BootFlags, Code, Control, Request, power_is_on};
+pub use crypto::Suite;
+pub use handshake::{BadCredentials, Credentials, Status};
+pub use ipmi_rs_core::app::DeviceId;
+pub use login::{Login, LoginError, Progress};
+pub use responder::Responder;
+pub use session::Session;
+
+/// A receive buffer of this size holds any packet that either end acts on.
+pub const MAX_PACKET: usize = 1024;

@@ -1,0 +1,51 @@
+//! What a driver can do, one trait for each capability. A write that succeeds was accepted, not yet done.
+
+use undercroft_model::{BootDevice, BootMode, Identity, PowerState};
+
+use crate::error::Fault;
+use crate::{BootRequest, Report};
+
+pub(crate) trait Power {
+    async fn read_power(&mut self) -> Result<PowerReading, Fault>;
+    async fn request_power(&mut self, action: PowerAction) -> Result<(), Fault>;
+}
+
+pub(crate) trait Boot {
+    async fn read_boot(&mut self) -> Result<BootReading, Fault>;
+    async fn request_boot(&mut self, request: BootRequest) -> Result<(), Fault>;
+}
+
+pub(crate) trait Describe {
+    async fn report(&mut self) -> Result<Report, Fault>;
+    async fn identity(&mut self) -> Result<Identity, Fault>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PowerAction {
+    On,
+    Off,
+    SoftOff,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PowerReading {
+    On,
+    Off,
+    PoweringOn,
+    PoweringOff,
+}
+
+impl PowerReading {
+    /// Only a machine that has finished powering off is safe to treat as off.
+    pub(crate) fn state(self) -> PowerState {
+        if self == Self::Off { PowerState::Off } else { PowerState::On }
+    }
+}
+
+/// The boot override as the BMC reports it; `None` where it does not say, or names something else.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BootReading {
+    pub device: Option<BootDevice>,
+    pub mode: Option<BootMode>,
+    pub persistent: Option<bool>,
+}
