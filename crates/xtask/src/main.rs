@@ -1,1 +1,83 @@
-fn main() {}
+//! The project's routine work, each task with its own set-up. Run it as `cargo xtask TASK`.
+
+mod lint;
+mod packages;
+mod setup;
+mod task;
+mod workspace;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, ensure};
+
+use packages::Level;
+use task::{Task, USAGE};
+use workspace::{Workspace, run};
+
+fn main() -> ExitCode {
+    let task = match Task::parse(std::env::args_os().skip(1)) {
+        Ok(task) => task,
+        Err(error) => {
+            eprintln!("error: {error}\n\n{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match perform(task) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform(task: Task) -> Result<()> {
+    match task {
+        Task::Help => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        Task::Demo(args) => demo(&Workspace::find()?, &args),
+        Task::Test => test(&Workspace::find()?),
+        Task::Interop { corpus, full } => interop(&Workspace::find()?, &corpus, full),
+    }
+}
+
+fn demo(workspace: &Workspace, args: &[OsString]) -> Result<()> {
+    setup::system_packages(Level::Demo)?;
+    build(workspace)?;
+    let program = workspace.target.join("debug/undercroft");
+    // The lab takes over this process, so that signals reach it and the shell waits while it cleans up.
+    let error = Command::new(&program).args(["lab", "demo"]).args(args).exec();
+    Err(error).with_context(|| format!("cannot start {}", program.display()))
+}
+
+fn test(workspace: &Workspace) -> Result<()> {
+    setup::system_packages(Level::Test)?;
+    run(&mut workspace.cargo("fmt --all --check"))?;
+    run(&mut workspace.cargo("clippy --workspace --all-targets -- -D warnings"))?;
+    lint::other_languages(workspace)?;
+    build(workspace)?;
+    run(&mut workspace.cargo_test("--workspace"))
+}
+
+fn interop(workspace: &Workspace, corpus: &Path, full: bool) -> Result<()> {
+    ensure!(corpus.is_dir(), "the corpus {} is not a directory; check --corpus", corpus.display());
+    let corpus = corpus.canonicalize()?;
+    setup::system_packages(Level::Interop)?;
+    setup::virtualenv(workspace, packages::PYTHON_PEERS)?;
+    build(workspace)?;
+    let mut tests = workspace.cargo_test("--workspace --test interop -- --ignored");
+    if !full {
+        tests.args(["--skip", "full_"]);
+    }
+    run(tests.env("UNDERCROFT_CORPUS", corpus).env("UNDERCROFT_PEERS", workspace.peers()))
+}
+
+/// Uses the tests' profile, so that one build serves every task.
+fn build(workspace: &Workspace) -> Result<()> {
+    run(&mut workspace.cargo("build --workspace --bins"))
+}

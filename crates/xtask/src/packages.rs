@@ -1,0 +1,65 @@
+//! What the tasks need from Debian and from PyPI.
+
+use Level::{Demo, Interop, Test};
+
+pub(crate) const PYTHON_LINTERS: &[&str] = &["mypy==2.5.0", "ruff==0.17.8"];
+pub(crate) const PYTHON_PEERS: &[&str] =
+    &["PyYAML==6.0.3", "pyghmi==1.6.19", "sushy==5.14.0", "sushy-tools==2.2.0"];
+
+/// Each level needs the packages of those before it too.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Demo,
+    Test,
+    Interop,
+}
+
+pub(crate) struct Package {
+    level: Level,
+    /// The name on Debian and Ubuntu.
+    pub(crate) name: &'static str,
+    /// A program on the path that shows, on other systems, that the package is there.
+    pub(crate) program: Option<&'static str>,
+}
+
+const PACKAGES: &[Package] = &[
+    tool(Demo, "dosfstools", "mkfs.vfat"),
+    tool(Demo, "gcc", "cc"),
+    tool(Demo, "gdisk", "sgdisk"),
+    tool(Demo, "iproute2", "ip"),
+    files(Demo, "ipxe"),
+    files(Demo, "ipxe-qemu"),
+    tool(Demo, "kmod", "depmod"),
+    files(Demo, "libc6-dev"),
+    tool(Demo, "mtools", "mcopy"),
+    files(Demo, "ovmf"),
+    tool(Demo, "qemu-system-x86", "qemu-system-x86_64"),
+    tool(Demo, "qemu-utils", "qemu-img"),
+    files(Demo, "seabios"),
+    tool(Demo, "syslinux", "syslinux"),
+    files(Demo, "syslinux-common"),
+    files(Demo, "systemd-boot-efi"),
+    tool(Demo, "util-linux", "unshare"),
+    tool(Demo, "xz-utils", "xz"),
+    tool(Test, "busybox", "busybox"),
+    tool(Test, "fdisk", "sfdisk"),
+    tool(Test, "git", "git"),
+    files(Test, "postgresql"),
+    tool(Test, "python3-venv", "python3"),
+    tool(Test, "shellcheck", "shellcheck"),
+    tool(Interop, "atftp", "atftp"),
+    tool(Interop, "ipmitool", "ipmitool"),
+    tool(Interop, "openipmi", "ipmi_sim"),
+];
+
+pub(crate) fn needed(level: Level) -> impl Iterator<Item = &'static Package> {
+    PACKAGES.iter().filter(move |package| package.level <= level)
+}
+
+const fn tool(level: Level, name: &'static str, program: &'static str) -> Package {
+    Package { level, name, program: Some(program) }
+}
+
+const fn files(level: Level, name: &'static str) -> Package {
+    Package { level, name, program: None }
+}

@@ -1,0 +1,78 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+pub(crate) const USAGE: &str = "\
+Usage: cargo xtask TASK
+
+  demo [ARGS...]                 build, then run `undercroft lab demo ARGS...`
+  test                           check formatting, lint, and run the tests
+  interop --corpus DIR [--full]  test against the corpus and third-party programs; --full adds the slow tests
+
+On Debian and Ubuntu, each task first installs the system packages that it needs.";
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Task {
+    Demo(Vec<OsString>),
+    Test,
+    Interop { corpus: PathBuf, full: bool },
+    Help,
+}
+
+impl Task {
+    pub(crate) fn parse(mut args: impl Iterator<Item = OsString>) -> Result<Self> {
+        let name = args.next().context("name a task")?;
+        match name.to_str() {
+            Some("demo") => Ok(Self::Demo(args.collect())),
+            Some("test") => match args.next() {
+                None => Ok(Self::Test),
+                Some(extra) => bail!("test does not take {extra:?}"),
+            },
+            Some("interop") => Self::parse_interop(args),
+            Some("help" | "--help" | "-h") => Ok(Self::Help),
+            _ => bail!("there is no task {name:?}"),
+        }
+    }
+
+    fn parse_interop(mut args: impl Iterator<Item = OsString>) -> Result<Self> {
+        let (mut corpus, mut full) = (None, false);
+        while let Some(arg) = args.next() {
+            match arg.to_str() {
+                Some("--full") => full = true,
+                Some("--corpus") => corpus = args.next().map(PathBuf::from),
+                Some(text) if text.starts_with("--corpus=") => {
+                    corpus = text.strip_prefix("--corpus=").map(PathBuf::from);
+                }
+                _ => bail!("interop does not take {arg:?}"),
+            }
+        }
+        Ok(Self::Interop { corpus: corpus.context("interop needs --corpus DIR")?, full })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Task> {
+        Task::parse(line.split_whitespace().map(OsString::from))
+    }
+
+    #[test]
+    fn tasks_take_their_arguments() {
+        assert_eq!(parse("demo --help 3").unwrap(), Task::Demo(vec!["--help".into(), "3".into()]));
+        assert_eq!(parse("interop --corpus c").unwrap(), Task::Interop { corpus: "c".into(), full: false });
+        let full = Task::Interop { corpus: "c".into(), full: true };
+        assert_eq!(parse("interop --full --corpus=c").unwrap(), full);
+    }
+
+    #[test]
+    fn wrong_usage_is_refused() {
+        for line in ["", "tset", "test --full", "interop", "interop --corpus", "interop --corpus c --fast"] {
+            assert!(parse(line).is_err(), "{line}");
+        }
+    }
+}
