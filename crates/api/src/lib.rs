@@ -1,1 +1,61 @@
 //! HTTP for operators and for nodes.
+
+mod auth;
+mod error;
+mod heat;
+mod ironic;
+mod links;
+mod native;
+mod provisioning;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::extract::DefaultBodyLimit;
+use axum::{Router, middleware};
+use undercroft_conductor::Conductor;
+use undercroft_image::ChunkStore;
+use undercroft_model::Secret;
+use undercroft_stack::Stacks;
+use undercroft_store::Store;
+
+/// For JSON from operators. Images are streamed, and not subject to it.
+const LARGEST_BODY: usize = 32 << 20;
+
+/// What the routes act on.
+#[derive(Clone)]
+pub struct Site {
+    pub store: Store,
+    pub conductor: Arc<Conductor>,
+    pub stacks: Arc<Stacks>,
+    pub chunks: ChunkStore,
+    /// Where an image waits between its upload and its import.
+    pub upload_dir: Arc<PathBuf>,
+}
+
+impl Site {
+    /// Every route needs the token.
+    pub fn operator_router(&self, token: Secret) -> Router {
+        let ironic = Router::new().nest("/v1", ironic::router()).merge(ironic::router());
+        let others = Router::new()
+            .nest("/orchestration/v1/{project}", heat::router())
+            .nest("/api/v1", native::router())
+            .fallback(async || error::ApiError::not_found("there is no such route"));
+        Router::new()
+            .merge(ironic.layer(middleware::map_response(error::in_ironics_form)))
+            .merge(others.layer(middleware::map_response(error::in_heats_form)))
+            .layer(DefaultBodyLimit::max(LARGEST_BODY))
+            .layer(middleware::from_fn_with_state(token, auth::require_token))
+            .with_state(self.clone())
+    }
+
+    /// Image chunks, metadata and signals, for the plain port. Serve it with `ConnectInfo<SocketAddr>`.
+    pub fn node_router(&self) -> Router {
+        provisioning::plain_router().with_state(self.clone())
+    }
+
+    /// The agent's calls, for the TLS port. Serve it with `ConnectInfo<SocketAddr>`.
+    pub fn agent_router(&self) -> Router {
+        provisioning::agent_router().with_state(self.clone())
+    }
+}

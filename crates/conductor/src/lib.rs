@@ -1,1 +1,23 @@
 //! Drives each node through its states.
+//!
+//! A request stores a [`job::Job`]; a worker claims it and carries out one step at a time. The agent's calls
+//! write to the same row, so nothing that matters lives only in memory.
+
+mod activity;
+mod agents;
+mod config_drive;
+mod error;
+mod identity;
+mod job;
+mod power_sync;
+mod requests;
+mod roster;
+mod service;
+mod worker;
+
+pub use activity::Activity;
+pub use config_drive::Instance;
+pub use error::Error;
+pub use job::{Deployment, PowerAction};
+pub use requests::{Request, Requester};
+pub use service::{Conductor, Settings};

@@ -1,0 +1,122 @@
+//! Refusals. Handlers and extractors answer in plain text, and a layer gives that each API's own form.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+use undercroft_template::Diagnostic;
+
+pub(crate) type Result<T, E = ApiError> = std::result::Result<T, E>;
+
+pub(crate) struct ApiError {
+    pub(crate) status: StatusCode,
+    pub(crate) message: String,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl ApiError {
+    pub(crate) fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, message: message.to_string(), diagnostics: Vec::new() }
+    }
+
+    pub(crate) fn bad(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub(crate) fn not_found(message: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    pub(crate) fn conflict(message: impl ToString) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
+    /// The cause goes to the log only, since nodes get these answers too.
+    pub(crate) fn internal(error: impl std::fmt::Display) -> Self {
+        tracing::error!(%error, "a request failed");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the server failed; its log says why")
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        (self.status, axum::Extension(self.diagnostics), self.message).into_response()
+    }
+}
+
+impl From<undercroft_model::Invalid> for ApiError {
+    fn from(error: undercroft_model::Invalid) -> Self {
+        Self::bad(error)
+    }
+}
+
+impl From<undercroft_store::Error> for ApiError {
+    fn from(error: undercroft_store::Error) -> Self {
+        match error {
+            undercroft_store::Error::Conflict(message) => Self::conflict(message),
+            error => Self::internal(error),
+        }
+    }
+}
+
+impl From<undercroft_conductor::Error> for ApiError {
+    fn from(error: undercroft_conductor::Error) -> Self {
+        use undercroft_conductor::Error::{Busy, NotFound, Refused, Store, Unauthorized};
+        match error {
+            NotFound(message) => Self::not_found(message),
+            Refused(message) => Self::bad(message),
+            Busy(message) => Self::conflict(message),
+            Unauthorized => Self::new(StatusCode::UNAUTHORIZED, error),
+            Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<undercroft_stack::Error> for ApiError {
+    fn from(error: undercroft_stack::Error) -> Self {
+        use undercroft_stack::Error::{Conductor, Denied, NotFound, Refused, Store, Template};
+        let message = error.to_string();
+        match error {
+            Template(diagnostics) => Self { diagnostics: diagnostics.0, ..Self::bad(message) },
+            Refused(_) => Self::bad(message),
+            NotFound(_) => Self::not_found(message),
+            Denied { .. } => Self::new(StatusCode::FORBIDDEN, message),
+            Conductor(error) => error.into(),
+            Store(error) => error.into(),
+        }
+    }
+}
+
+pub(crate) async fn in_ironics_form(response: Response) -> Response {
+    reshape(response, |error| {
+        let code = if error.status.is_server_error() { "Server" } else { "Client" };
+        let fault = json!({"faultcode": code, "faultstring": error.message, "debuginfo": null});
+        json!({"error_message": fault.to_string()})
+    })
+    .await
+}
+
+pub(crate) async fn in_heats_form(response: Response) -> Response {
+    reshape(response, |ApiError { status, message, diagnostics }| {
+        json!({
+            "code": status.as_u16(),
+            "title": status.canonical_reason(),
+            "error": {"message": message, "diagnostics": diagnostics},
+        })
+    })
+    .await
+}
+
+async fn reshape(response: Response, form: impl FnOnce(ApiError) -> Value) -> Response {
+    let status = match response.status() {
+        StatusCode::UNPROCESSABLE_ENTITY => StatusCode::BAD_REQUEST,
+        status if status.is_client_error() || status.is_server_error() => status,
+        _ => return response,
+    };
+    let (mut parts, body) = response.into_parts();
+    let text = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let message =
+        if text.is_empty() { status.to_string() } else { String::from_utf8_lossy(&text).into_owned() };
+    let diagnostics = parts.extensions.remove().unwrap_or_default();
+    (status, Json(form(ApiError { status, message, diagnostics }))).into_response()
+}

@@ -1,0 +1,198 @@
+//! Creating, listing, changing and deleting nodes.
+
+use std::collections::BTreeSet;
+
+use axum::Json;
+use axum::extract::{Path, Query, RawQuery, State};
+use axum::http::StatusCode;
+use axum::http::header::LOCATION;
+use axum::response::IntoResponse;
+use jiff::Timestamp;
+use json_patch::{Patch, PatchOperation};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use undercroft_model::{Driver, Node, NodeSettings, ProvisionState, parse_flag};
+use uuid::Uuid;
+
+use super::{find_node, require_idle, view};
+use crate::Site;
+use crate::error::{ApiError, Result};
+use crate::links::Origin;
+
+const LARGEST_PAGE: usize = 1000;
+
+/// An unknown filter is refused: ignoring it would hand a script more nodes than it asked for.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Listing {
+    limit: Option<std::num::NonZeroUsize>,
+    marker: Option<Uuid>,
+    detail: Option<String>,
+    provision_state: Option<ProvisionState>,
+    maintenance: Option<String>,
+    associated: Option<String>,
+    instance_uuid: Option<Uuid>,
+    resource_class: Option<String>,
+    driver: Option<Driver>,
+}
+
+fn flag(name: &str, given: Option<&str>) -> Result<Option<bool>> {
+    given
+        .map(|text| parse_flag(text).ok_or_else(|| ApiError::bad(format!("{name} must be true or false"))))
+        .transpose()
+}
+
+impl Listing {
+    fn select<'a>(&self, mut nodes: &'a [Node], limit: usize) -> Result<Vec<&'a Node>> {
+        if let Some(marker) = self.marker {
+            let at = nodes.iter().position(|node| node.id == marker);
+            nodes = &nodes
+                [at.ok_or_else(|| ApiError::not_found(format!("the marker {marker} is no node")))? + 1..];
+        }
+        let maintenance = flag("maintenance", self.maintenance.as_deref())?;
+        let associated = flag("associated", self.associated.as_deref())?;
+        let wanted = |node: &&Node| {
+            self.provision_state.is_none_or(|state| state == node.state)
+                && maintenance.is_none_or(|maintenance| maintenance == node.maintenance)
+                && associated.is_none_or(|associated| associated == node.instance.is_some())
+                && self.instance_uuid.is_none_or(|instance| Some(instance) == node.instance)
+                && (self.resource_class.is_none() || self.resource_class == node.settings.resource_class)
+                && self.driver.is_none_or(|driver| driver == node.settings.driver)
+        };
+        Ok(nodes.iter().filter(wanted).take(limit).collect())
+    }
+}
+
+pub(super) async fn list(
+    State(site): State<Site>,
+    origin: Origin,
+    RawQuery(raw): RawQuery,
+    Query(listing): Query<Listing>,
+) -> Result<Json<Value>> {
+    let nodes = site.store.read().await?.nodes().await?;
+    let limit = listing.limit.map_or(LARGEST_PAGE, |limit| limit.get().min(LARGEST_PAGE));
+    let page = listing.select(&nodes, limit)?;
+    let detail = flag("detail", listing.detail.as_deref())?.unwrap_or(false);
+    let show = if detail { view::node } else { view::short_node };
+    let mut body = json!({"nodes": Vec::from_iter(page.iter().map(|node| show(node, &origin)))});
+    if let Some(last) = page.last().filter(|_| page.len() == limit) {
+        let pairs = raw.iter().flat_map(|query| query.split('&'));
+        let kept = pairs.filter(|pair| !pair.starts_with("marker=") && !pair.starts_with("detail="));
+        let kept: String = kept.flat_map(|pair| ["&", pair]).collect();
+        body["next"] = format!("{}/v1/nodes?detail={detail}&marker={}{kept}", origin.0, last.id).into();
+    }
+    Ok(Json(body))
+}
+
+pub(super) async fn list_in_detail(
+    site: State<Site>,
+    origin: Origin,
+    raw: RawQuery,
+    Query(listing): Query<Listing>,
+) -> Result<Json<Value>> {
+    list(site, origin, raw, Query(Listing { detail: Some("true".into()), ..listing })).await
+}
+
+pub(super) async fn show(
+    State(site): State<Site>,
+    origin: Origin,
+    Path(name): Path<String>,
+) -> Result<Json<Value>> {
+    Ok(Json(view::node(&find_node(&mut site.store.read().await?, &name).await?, &origin)))
+}
+
+fn settings_from(value: Value) -> Result<NodeSettings> {
+    let settings: NodeSettings = serde_json::from_value(value).map_err(ApiError::bad)?;
+    settings.validate()?;
+    Ok(settings)
+}
+
+pub(super) async fn create(
+    State(site): State<Site>,
+    origin: Origin,
+    Json(mut body): Json<Map<String, Value>>,
+) -> Result<impl IntoResponse> {
+    let id: Option<Uuid> =
+        serde_json::from_value(body.remove("uuid").unwrap_or_default()).map_err(ApiError::bad)?;
+    // The nil UUID is no node's: the store announces new work under it.
+    let id = id.filter(|id| !id.is_nil()).unwrap_or_else(Uuid::new_v4);
+    let node = Node::new(id, settings_from(body.into())?, Timestamp::now());
+    let mut writer = site.store.write().await?;
+    writer.add_node(&node).await?;
+    writer.commit().await?;
+    Ok((
+        StatusCode::CREATED,
+        [(LOCATION, format!("{}/v1/nodes/{id}", origin.0))],
+        Json(view::node(&node, &origin)),
+    ))
+}
+
+fn patched(settings: &NodeSettings, patch: &Patch) -> Result<NodeSettings> {
+    use PatchOperation::{Add, Remove, Replace};
+    // The others could copy a password to where it reads back, or test guesses at it.
+    if !patch.iter().all(|operation| matches!(operation, Add(_) | Replace(_) | Remove(_))) {
+        return Err(ApiError::bad("a patch may only add, replace and remove"));
+    }
+    let mut document = json!(settings);
+    json_patch::patch(&mut document, patch).map_err(ApiError::bad)?;
+    settings_from(document)
+}
+
+pub(super) async fn patch(
+    State(site): State<Site>,
+    origin: Origin,
+    Path(name): Path<String>,
+    Json(patch): Json<Patch>,
+) -> Result<Json<Value>> {
+    let mut writer = site.store.write().await?;
+    let mut node = find_node(&mut writer, &name).await?;
+    require_idle(&node)?;
+    node.settings = patched(&node.settings, &patch)?;
+    writer.check_unique(&node).await?;
+    writer.save_node(&mut node).await?;
+    writer.commit().await?;
+    Ok(Json(view::node(&node, &origin)))
+}
+
+pub(super) async fn delete(State(site): State<Site>, Path(name): Path<String>) -> Result<StatusCode> {
+    use ProvisionState::{Available, Enroll, Manageable};
+    let mut writer = site.store.write().await?;
+    let node = find_node(&mut writer, &name).await?;
+    require_idle(&node)?;
+    if node.stack.is_some() {
+        return Err(ApiError::conflict(format!("node {name} belongs to a stack; delete the stack first")));
+    }
+    if !node.maintenance && !matches!(node.state, Enroll | Manageable | Available) {
+        let state = node.state;
+        let message = format!(
+            "node {name} is in state {state}; undeploy it, or put it in maintenance to forget it as it is"
+        );
+        return Err(ApiError::conflict(message));
+    }
+    writer.delete_node(node.id).await?;
+    writer.commit().await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Traits {
+    traits: BTreeSet<String>,
+}
+
+pub(super) async fn traits(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Traits>> {
+    Ok(Json(Traits { traits: find_node(&mut site.store.read().await?, &name).await?.settings.traits }))
+}
+
+pub(super) async fn set_traits(
+    State(site): State<Site>,
+    Path(name): Path<String>,
+    Json(Traits { traits }): Json<Traits>,
+) -> Result<StatusCode> {
+    let mut writer = site.store.write().await?;
+    let mut node = find_node(&mut writer, &name).await?;
+    node.settings.traits = traits;
+    writer.save_node(&mut node).await?;
+    writer.commit().await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,56 @@
+//! Image upload.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use futures_util::StreamExt;
+use jiff::Timestamp;
+use tokio::io::AsyncWriteExt;
+use undercroft_model::{Image, check_name};
+
+use crate::Site;
+use crate::error::{ApiError, Result};
+
+/// Importing a name again points it at the new content; servers keep the digest that they were planned with.
+pub(super) async fn import(
+    State(site): State<Site>,
+    Path(name): Path<String>,
+    body: Body,
+) -> Result<(StatusCode, Json<Image>)> {
+    check_name("image", &name)?;
+    let (file, path) = tempfile::NamedTempFile::new_in(&*site.upload_dir).map_err(no_room)?.into_parts();
+    receive(body, file.into()).await?;
+    let chunks = site.chunks.clone();
+    let imported =
+        tokio::task::spawn_blocking(move || chunks.import(&path)).await.map_err(ApiError::internal)?;
+    let imported = imported.map_err(|error| match error.is_bad_image() {
+        true => ApiError::bad(format!("image {name}: {error}")),
+        false => no_room(error),
+    })?;
+    let image = Image {
+        name,
+        digest: imported.digest,
+        format: imported.format.to_string(),
+        bytes: imported.bytes,
+        stored_bytes: imported.stored_bytes,
+        created_at: Timestamp::now(),
+    };
+    let mut writer = site.store.write().await?;
+    writer.put_entry(&image).await?;
+    writer.commit().await?;
+    Ok((StatusCode::CREATED, Json(image)))
+}
+
+async fn receive(body: Body, mut file: tokio::fs::File) -> Result<()> {
+    let mut pieces = body.into_data_stream();
+    while let Some(piece) = pieces.next().await {
+        let piece = piece.map_err(|error| ApiError::bad(format!("the upload broke off: {error}")))?;
+        file.write_all(&piece).await.map_err(no_room)?;
+    }
+    file.flush().await.map_err(no_room)
+}
+
+fn no_room(error: impl std::fmt::Display) -> ApiError {
+    ApiError::new(StatusCode::INSUFFICIENT_STORAGE, format!("the server cannot store the image: {error}"))
+}

@@ -1,0 +1,27 @@
+//! What Ironic and Heat lack, under `/api/v1`.
+
+mod catalog;
+mod images;
+mod nodes;
+
+use axum::Router;
+use axum::routing::{delete, get, post, put};
+use undercroft_model::{Flavor, Image, Key};
+
+use crate::Site;
+
+pub(crate) fn router() -> Router<Site> {
+    Router::new()
+        .route("/images", get(catalog::list::<Image>))
+        .route("/images/{name}", put(images::import).delete(catalog::delete::<Image>))
+        .route("/flavors", get(catalog::list::<Flavor>).post(catalog::add_flavor))
+        .route("/flavors/{name}", delete(catalog::delete::<Flavor>))
+        .route("/keys", get(catalog::list::<Key>).post(catalog::add_key))
+        .route("/keys/{name}", delete(catalog::delete::<Key>))
+        .route("/networks", get(catalog::networks).post(catalog::add_network))
+        .route("/networks/{name}", delete(catalog::delete_network))
+        .route("/enrolments", post(nodes::enrol))
+        .route("/nodes/{node}/timeline", get(nodes::timeline))
+        .route("/nodes/{node}/hardware", get(nodes::hardware))
+        .route("/stacks/{stack}/servers", get(nodes::servers))
+}

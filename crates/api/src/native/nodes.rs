@@ -1,0 +1,99 @@
+//! Enrolling many nodes at once, and following what nodes do.
+
+use std::collections::HashMap;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use undercroft_client::wire::{Enrolment, ServerProgress, TimelineEvent};
+use undercroft_model::{Hardware, Node, Port, ProvisionState};
+use undercroft_stack::Record;
+use uuid::Uuid;
+
+use crate::Site;
+use crate::error::{ApiError, Result};
+use crate::heat::find_stack;
+use crate::ironic::{find_node, view};
+use crate::links::Origin;
+
+const TIMELINE_PAGE: u32 = 1000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Enrolments {
+    nodes: Vec<Enrolment>,
+}
+
+pub(super) async fn enrol(
+    State(site): State<Site>,
+    origin: Origin,
+    Json(Enrolments { nodes }): Json<Enrolments>,
+) -> Result<(StatusCode, Json<Value>)> {
+    let mut writer = site.store.write().await?;
+    let mut shown = Vec::new();
+    for Enrolment { node: settings, macs } in nodes {
+        settings.validate()?;
+        let (id, now) = (Uuid::new_v4(), Timestamp::now());
+        let port = |mac| Port { id: Uuid::new_v4(), node: id, mac, pxe_enabled: true, created_at: now };
+        let node = Node { ports: macs.into_iter().map(port).collect(), ..Node::new(id, settings, now) };
+        writer.add_node(&node).await?;
+        shown.push(view::node(&node, &origin));
+    }
+    writer.commit().await?;
+    Ok((StatusCode::CREATED, Json(json!({ "nodes": shown }))))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct After {
+    #[serde(default)]
+    after: i64,
+}
+
+pub(super) async fn timeline(
+    State(site): State<Site>,
+    Path(name): Path<String>,
+    Query(After { after }): Query<After>,
+) -> Result<Json<Value>> {
+    site.conductor.flush_events().await;
+    let mut reader = site.store.read().await?;
+    let node = find_node(&mut reader, &name).await?;
+    let events = reader.timeline(node.id, after, TIMELINE_PAGE).await?;
+    Ok(Json(
+        json!({"events": Vec::from_iter(events.into_iter().map(|(id, event)| TimelineEvent { id, event }))}),
+    ))
+}
+
+pub(super) async fn hardware(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Hardware>> {
+    let hardware = find_node(&mut site.store.read().await?, &name).await?.hardware;
+    hardware.map(Json).ok_or_else(|| ApiError::not_found(format!("no agent has run on node {name} yet")))
+}
+
+pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Value>> {
+    let stack = find_stack(&site, &name).await?;
+    let records = site.stacks.resources(stack.id).await?;
+    let standings = site.store.read().await?.standings(stack.id).await?;
+    let states: HashMap<Uuid, ProvisionState> =
+        standings.into_iter().map(|node| (node.id, node.state)).collect();
+    let progress = |record: Record| {
+        let place = record.placement?;
+        let provision_state = *states.get(&place.node)?;
+        let at_work = !provision_state.is_resting() || provision_state == ProvisionState::Active;
+        let activity = site.conductor.activity(place.node).filter(|_| at_work);
+        Some(ServerProgress {
+            server: record.name,
+            node: place.node_name,
+            address: place.address,
+            image: place.image_name,
+            provision_state,
+            stage: activity
+                .as_ref()
+                .map_or_else(|| provision_state.to_string(), |activity| activity.stage.into()),
+            percent: activity.and_then(|activity| activity.percent),
+        })
+    };
+    Ok(Json(json!({"servers": Vec::from_iter(records.into_iter().filter_map(progress))})))
+}

@@ -1,0 +1,33 @@
+//! The routes that nodes reach. Nothing here gives out a node's record or a BMC's credentials.
+
+mod agent;
+mod cfn;
+mod images;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post, put};
+use undercroft_model::agent::{CHUNKS_PATH, MANIFESTS_PATH, ORDER_PATH, REGISTER_PATH, REPORT_PATH};
+
+use crate::Site;
+
+const LARGEST_SIGNAL: usize = 64 << 10;
+const LARGEST_REPORT: usize = 1 << 20;
+
+pub(crate) fn plain_router() -> Router<Site> {
+    Router::new()
+        .route(&format!("{MANIFESTS_PATH}/{{digest}}"), get(images::manifest))
+        .route(&format!("{CHUNKS_PATH}/{{digest}}"), get(images::chunk))
+        .route("/v1", get(cfn::poll))
+        .route("/v1/", get(cfn::poll))
+        .route("/v1/waitcondition/{handle}/{token}", put(cfn::signal))
+        .layer(DefaultBodyLimit::max(LARGEST_SIGNAL))
+}
+
+pub(crate) fn agent_router() -> Router<Site> {
+    Router::new()
+        .route(REGISTER_PATH, post(agent::register))
+        .route(ORDER_PATH, get(agent::order))
+        .route(REPORT_PATH, post(agent::report))
+        .layer(DefaultBodyLimit::max(LARGEST_REPORT))
+}

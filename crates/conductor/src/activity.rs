@@ -1,0 +1,57 @@
+//! What each node is doing at this moment, for progress displays. It follows the events and is not stored.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+use undercroft_model::{Event, EventKind, EventSink, Severity};
+use undercroft_store::Recorder;
+use uuid::Uuid;
+
+#[derive(Clone, Debug)]
+pub struct Activity {
+    pub stage: &'static str,
+    pub percent: Option<u8>,
+}
+
+/// Passes events on to the timeline, noting the stage that they show.
+pub(crate) struct Tracker {
+    pub(crate) recorder: Recorder,
+    latest: Mutex<HashMap<Uuid, Activity>>,
+}
+
+const SIGNALLED: &str = "signalled";
+
+impl Tracker {
+    pub(crate) fn new(recorder: Recorder) -> Self {
+        Self { recorder, latest: Mutex::default() }
+    }
+
+    pub(crate) fn get(&self, node: Uuid) -> Option<Activity> {
+        self.latest.lock().get(&node).cloned()
+    }
+
+    pub(crate) fn set(&self, node: Uuid, stage: &'static str, percent: Option<u8>) {
+        self.latest.lock().insert(node, Activity { stage, percent });
+    }
+}
+
+impl EventSink for Tracker {
+    fn record(&self, event: Event) {
+        if let Some(node) = event.node.filter(|_| event.severity == Severity::Info) {
+            let stage = match event.kind {
+                EventKind::DhcpAck => Some("took its address"),
+                EventKind::Tftp => Some("fetched the boot loader"),
+                EventKind::BootScript => Some("fetched its boot script"),
+                EventKind::BootFile => Some("loading the ramdisk"),
+                EventKind::Metadata if self.get(node).is_some_and(|now| now.stage == SIGNALLED) => None,
+                EventKind::Metadata => Some("fetched its metadata"),
+                EventKind::Signal => Some(SIGNALLED),
+                _ => None,
+            };
+            if let Some(stage) = stage {
+                self.set(node, stage, None);
+            }
+        }
+        self.recorder.record(event);
+    }
+}

@@ -1,0 +1,90 @@
+//! The files on a deployed node's config drive.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use undercroft_model::{MacAddr, Network, hostname};
+use uuid::Uuid;
+
+/// What a deployed system learns about itself at its first boot.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Instance {
+    pub id: Uuid,
+    pub name: String,
+    /// Added to `meta_data.json`, over the keys that are derived from the fields above.
+    pub meta_data: Map<String, Value>,
+    /// In place of the static ctlplane address.
+    pub network_data: Option<Value>,
+    pub user_data: Option<String>,
+}
+
+impl Instance {
+    /// `mac` is the interface that the agent booted from, which is known to be on ctlplane.
+    pub(crate) fn files(
+        &self,
+        network: &Network,
+        address: Ipv4Addr,
+        mac: MacAddr,
+    ) -> BTreeMap<String, String> {
+        let mut meta_data = json!({"uuid": self.id, "name": self.name, "hostname": hostname(&self.name)});
+        for (key, value) in &self.meta_data {
+            meta_data[key] = value.clone();
+        }
+        let network_data = self.network_data.clone().unwrap_or_else(|| network_data(network, address, mac));
+        // TripleO's completion script takes its signal's id from this file, and stays silent without one.
+        let ec2 = json!({"instance-id": self.id, "hostname": meta_data["hostname"], "local-ipv4": address});
+        let files = [
+            ("openstack/latest/meta_data.json", Some(meta_data.to_string())),
+            ("openstack/latest/network_data.json", Some(network_data.to_string())),
+            ("openstack/latest/user_data", self.user_data.clone()),
+            ("ec2/latest/meta-data.json", Some(ec2.to_string())),
+        ];
+        files.into_iter().filter_map(|(path, content)| Some((path.to_owned(), content?))).collect()
+    }
+}
+
+fn network_data(network: &Network, address: Ipv4Addr, mac: MacAddr) -> Value {
+    let route = |gateway| json!({"network": "0.0.0.0", "netmask": "0.0.0.0", "gateway": gateway});
+    json!({
+        "links": [{"id": network.name, "type": "phy", "ethernet_mac_address": mac, "mtu": network.mtu}],
+        "networks": [{
+            "id": network.name,
+            "network_id": network.name,
+            "link": network.name,
+            "type": "ipv4",
+            "ip_address": address,
+            "netmask": network.cidr.netmask(),
+            "routes": Vec::from_iter(network.gateway.map(route)),
+        }],
+        "services": Vec::from_iter(network.dns.iter().map(|address| json!({"type": "dns", "address": address}))),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_address_is_static_on_the_interface_that_booted() {
+        let network = json!({
+            "name": "ctlplane", "cidr": "198.18.0.0/15", "pools": [], "gateway": "198.18.0.1",
+            "dns": ["198.18.0.2"], "ntp": [], "mtu": 9000, "external": false,
+        });
+        let instance = Instance { name: "Web_1".into(), ..Instance::default() };
+        let files = instance.files(
+            &serde_json::from_value(network).unwrap(),
+            Ipv4Addr::new(198, 18, 0, 9),
+            MacAddr([2; 6]),
+        );
+        let read = |path: &str| serde_json::from_str::<Value>(&files[path]).unwrap();
+
+        let data = read("openstack/latest/network_data.json");
+        assert_eq!(data["links"][0]["ethernet_mac_address"], "02:02:02:02:02:02");
+        assert_eq!(data["networks"][0]["netmask"], "255.254.0.0");
+        assert_eq!(data["networks"][0]["routes"][0]["gateway"], "198.18.0.1");
+        assert_eq!(read("openstack/latest/meta_data.json")["hostname"], "web-1");
+        assert!(!files.contains_key("openstack/latest/user_data"));
+    }
+}

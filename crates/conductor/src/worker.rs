@@ -1,0 +1,184 @@
+//! Carries out a node's job, one step at a time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use undercroft_bmc::{Bmc, BmcError, BootRequest, Exchange};
+use undercroft_model::{BootDevice, EventKind, Identity, Node, PowerState, Severity};
+use undercroft_store::Lease;
+
+use crate::job::{Job, Step, Waiting};
+use crate::{Conductor, Error};
+
+const BMC_TRIES: u32 = 3;
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
+/// Commits wake a worker; this only bounds the harm of a missed one.
+const SAFETY_NET: Duration = Duration::from_secs(30);
+
+/// What a step learned from the BMC.
+#[derive(Default)]
+struct Findings {
+    power: Option<PowerState>,
+    identity: Option<Identity>,
+}
+
+impl Conductor {
+    pub(crate) async fn work(self: Arc<Self>, lease: Lease) {
+        while let Err(error) = self.advance(lease).await {
+            tracing::error!(node = %lease.subject, %error, "a step could not be recorded, and will be repeated");
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// Returns when the job is over or no longer ours.
+    async fn advance(&self, lease: Lease) -> Result<(), Error> {
+        let mut changes = self.store.watch(lease.subject);
+        let mut announced = None;
+        loop {
+            let turn = self.bmc_turn(lease.subject).await;
+            let Some((node, job)) = load(&mut self.store.read().await?, lease).await? else { return Ok(()) };
+            let Some(step) = job.step() else { return Ok(()) };
+            if announced.replace(step) != Some(step) {
+                self.announce(&node, step);
+            }
+            if !step.is_wait() {
+                let result = self.drive_bmc(&node, &job, step).await;
+                self.update(lease, |job, node| self.record(job, node, result)).await?;
+            } else if let Waiting::Still(left) = job.waiting(Timestamp::now(), &self.settings) {
+                drop(turn);
+                changes.changed(left.min(SAFETY_NET)).await;
+            } else {
+                self.update(lease, |job, node| self.end_wait(job, node)).await?;
+            }
+        }
+    }
+
+    fn announce(&self, node: &Node, step: Step) {
+        self.note(node.id, EventKind::Step, Severity::Info, step.doing());
+        // While we wait, the node's own traffic says more.
+        if !step.is_wait() {
+            self.tracker.set(node.id, step.doing(), None);
+        }
+    }
+
+    /// Changes the job and the node as they stand now, since the agent and the API write to them too.
+    async fn update(&self, lease: Lease, change: impl FnOnce(&mut Job, &mut Node)) -> Result<(), Error> {
+        let mut writer = self.store.write().await?;
+        let Some((mut node, mut job)) = load(&mut writer, lease).await? else { return Ok(()) };
+        let before = node.state;
+        change(&mut job, &mut node);
+        match job.step() {
+            Some(_) => writer.save_operation(lease, &job).await?,
+            None => writer.end_operation(lease).await?,
+        }
+        if job.frees_address(&node) {
+            writer.release_addresses(node.id).await?;
+        }
+        self.save(&mut writer, &mut node, before).await?;
+        Ok(writer.commit().await?)
+    }
+
+    fn record(&self, job: &mut Job, node: &mut Node, result: Result<Findings, String>) {
+        match result {
+            Ok(Findings { power, identity }) => {
+                node.power = power.or(node.power);
+                if let Some(identity) = identity {
+                    job.identity = identity;
+                }
+                job.succeed(node, Timestamp::now(), &self.settings);
+            }
+            Err(reason) => {
+                node.power = None;
+                job.fail(node, reason);
+            }
+        }
+    }
+
+    fn end_wait(&self, job: &mut Job, node: &mut Node) {
+        let now = Timestamp::now();
+        match job.waiting(now, &self.settings) {
+            Waiting::Still(_) => {}
+            Waiting::Over(Ok(())) => job.succeed(node, now, &self.settings),
+            Waiting::Over(Err(reason)) => job.fail(node, reason),
+            Waiting::BootAgain => {
+                self.note(
+                    node.id,
+                    EventKind::Step,
+                    Severity::Warning,
+                    "no agent called in time; booting again",
+                );
+                job.boot_again(node);
+            }
+        }
+    }
+
+    async fn drive_bmc(&self, node: &Node, job: &Job, step: Step) -> Result<Findings, String> {
+        let access = node.settings.bmc().ok().flatten().ok_or("the node has no BMC address")?;
+        let (id, events) = (node.id, self.events());
+        let trace = Arc::new(move |Exchange { summary, ok }| {
+            let severity = if ok { Severity::Info } else { Severity::Warning };
+            events.record(
+                undercroft_model::Event::now(Some(id), EventKind::Bmc, summary).with_severity(severity),
+            );
+        });
+        let mut tries = 1;
+        loop {
+            let mut bmc = Bmc::new(access.clone(), self.bmc_options()).with_trace(trace.clone());
+            let result = self.bmc_step(&mut bmc, node, job, step).await;
+            bmc.close().await;
+            let error = match result {
+                Ok(findings) => return Ok(findings),
+                Err(error) => error,
+            };
+            // A second press of the power button could start a machine that has just shut down.
+            if !error.is_transient() || tries == BMC_TRIES || step == Step::SoftOff {
+                self.note(id, EventKind::Bmc, Severity::Error, error.to_string());
+                return Err(format!("{} failed: {error}", step.doing()));
+            }
+            self.note(id, EventKind::Bmc, Severity::Warning, format!("try {tries} of {BMC_TRIES}: {error}"));
+            tries += 1;
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    async fn bmc_step(
+        &self,
+        bmc: &mut Bmc,
+        node: &Node,
+        job: &Job,
+        step: Step,
+    ) -> Result<Findings, BmcError> {
+        let mut findings = Findings::default();
+        if job.is_about_to_netboot() {
+            findings.identity = Some(bmc.identity().await?);
+        }
+        match step {
+            Step::Verify => findings.power = Some(bmc.power_state().await?),
+            Step::PowerOn => bmc.ensure_power(PowerState::On).await?,
+            Step::PowerOff => bmc.ensure_power(PowerState::Off).await?,
+            Step::SoftOff => bmc.soft_off().await?,
+            Step::Netboot => self.boot(bmc, node, BootDevice::Pxe).await?,
+            Step::BootDisk => self.boot(bmc, node, BootDevice::Disk).await?,
+            Step::AwaitAgent | Step::AwaitOutcome => {}
+        }
+        Ok(findings)
+    }
+
+    /// Sets the device just before power-on, since an IPMI override lapses after a minute.
+    async fn boot(&self, bmc: &mut Bmc, node: &Node, device: BootDevice) -> Result<(), BmcError> {
+        let reported = node.hardware.as_ref().map(|hardware| hardware.boot_mode);
+        let mode = node.settings.properties.boot_mode().ok().flatten().or(reported);
+        for warning in
+            bmc.set_boot(BootRequest { device, mode, persistent: device == BootDevice::Disk }).await?
+        {
+            self.note(node.id, EventKind::Bmc, Severity::Warning, warning);
+        }
+        bmc.ensure_power(PowerState::On).await
+    }
+}
+
+async fn load(reader: &mut undercroft_store::Reader, lease: Lease) -> Result<Option<(Node, Job)>, Error> {
+    let Some(job) = reader.leased(lease).await? else { return Ok(None) };
+    Ok(reader.node(lease.subject).await?.map(|node| (node, job)))
+}
