@@ -1,1 +1,30 @@
-//! Virtual and simulated machines, virtual BMCs and demo images.
+//! A rack on one computer: virtual or simulated machines, virtual BMCs, demo images and a server.
+//!
+//! Two processes make a lab. The caller's has a [`Lab`], and stays in the caller's network namespace. Its
+//! child, the holder ([`hold`]), owns everything else, and takes it down when the caller goes away.
+
+mod console;
+mod directory;
+pub mod guest;
+mod holder;
+mod images;
+mod machine;
+mod options;
+mod programs;
+mod qemu;
+mod rack;
+mod session;
+mod signals;
+mod sim;
+pub mod vbmc;
+
+pub use holder::hold;
+pub use images::cache_dir;
+pub use options::Options;
+pub use session::Lab;
+pub use signals::Interrupted;
+
+/// Tells the user how the lab is getting on. Unlike `eprintln!`, it survives a closed terminal.
+fn say(message: impl std::fmt::Display) {
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("lab: {message}\n").as_bytes());
+}

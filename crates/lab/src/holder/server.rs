@@ -1,0 +1,96 @@
+//! The lab's server: an ordinary `undercroft serve`, which is not told that its nodes are virtual.
+
+use std::fs::{self, File};
+use std::net::Ipv4Addr;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow};
+use rustix::process::Signal;
+use serde_json::json;
+use tokio::process::{Child, Command};
+use tokio::time::{sleep, timeout};
+
+use super::{Access, namespace};
+use crate::directory::Directory;
+use crate::{images, programs};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+const LOG_LINES: usize = 15;
+
+pub(super) struct Server {
+    child: Child,
+    directory: Directory,
+    port: u16,
+}
+
+impl Server {
+    pub(super) fn start(directory: &Directory, port: u16) -> Result<Self> {
+        let config = json!({
+            "data_dir": directory.server_data(),
+            "listen": format!("127.0.0.1:{port}"),
+            "ctlplane": {
+                "interface": namespace::BRIDGE,
+                "address": namespace::SERVER_WITH_PREFIX,
+                "pool": { "start": namespace::POOL.0, "end": namespace::POOL.1 },
+                "kernel_args": images::KERNEL_ARGS,
+            },
+        });
+        fs::write(directory.server_config(), toml::to_string(&config)?)?;
+        let log = File::create(directory.server_log())?;
+
+        let mut command = Command::new(programs::this_program()?);
+        command.args(["serve", "--config"]).arg(directory.server_config());
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).kill_on_drop(true);
+        programs::die_with_us(&mut command, Signal::KILL);
+        let child = command.spawn().context("cannot start the lab's server")?;
+        Ok(Self { child, directory: directory.clone(), port })
+    }
+
+    pub(super) async fn ready(&mut self) -> Result<Access> {
+        let port = self.port;
+        let listening = async {
+            while tokio::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.is_err() {
+                sleep(Duration::from_millis(20)).await;
+            }
+        };
+        if self.watch(async { Ok(timeout(START_TIMEOUT, listening).await) }).await?.is_err() {
+            return Err(self.failure(&format!("did not answer within {} s", START_TIMEOUT.as_secs())));
+        }
+        let token = fs::read_to_string(self.directory.server_data().join("admin-token"))
+            .context("cannot read the token of the lab's server")?;
+        Ok(Access { url: format!("http://127.0.0.1:{port}"), token: token.trim().to_owned() })
+    }
+
+    /// Does `work`, unless the server dies first.
+    pub(super) async fn watch<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            outcome = work => outcome.or_else(|error| self.check_alive().and(Err(error))),
+            status = self.child.wait() => Err(self.death(status?)),
+        }
+    }
+
+    pub(super) fn check_alive(&mut self) -> Result<()> {
+        self.child.try_wait()?.map_or(Ok(()), |status| Err(self.death(status)))
+    }
+
+    fn death(&self, status: ExitStatus) -> Error {
+        self.failure(&format!("has died ({status})"))
+    }
+
+    fn failure(&self, what: &str) -> Error {
+        let log = fs::read(self.directory.server_log()).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let lines: Vec<_> = log.lines().collect();
+        let end = &lines[lines.len().saturating_sub(LOG_LINES)..];
+        anyhow!("the lab's server {what}. Its log ends:\n  {}", end.join("\n  "))
+    }
+
+    pub(super) async fn stop(mut self) {
+        programs::signal(&self.child, Signal::TERM);
+        if timeout(STOP_TIMEOUT, self.child.wait()).await.is_err() {
+            let _ = self.child.kill().await;
+        }
+    }
+}

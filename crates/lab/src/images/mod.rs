@@ -1,0 +1,72 @@
+//! What a lab's machines boot: the server's boot files and the two demo images, real or stand-in.
+
+mod cache;
+pub(crate) mod disk;
+mod esp;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use undercroft_agent::kernel::Kernel;
+use undercroft_agent::ramdisk;
+
+pub use self::cache::cache_dir;
+use crate::{programs, say};
+
+const NAMES: [&str; 2] = ["overcloud-control", "overcloud-compute"];
+
+pub(crate) const KERNEL: &str = "vmlinuz";
+pub(crate) const INITRAMFS: &str = "initramfs";
+pub(crate) const BIOS_LOADER: &str = "undionly.kpxe";
+pub(crate) const UEFI_LOADER: &str = "snponly.efi";
+const BOOT_FILES: [&str; 4] = [KERNEL, INITRAMFS, BIOS_LOADER, UEFI_LOADER];
+
+/// For the ramdisk and the demo images alike. Under emulation, printing and self-tests take seconds, and
+/// a busy host fails the kernel's check of its timer.
+pub(crate) const KERNEL_ARGS: [&str; 5] =
+    ["console=ttyS0,115200", "quiet", "cryptomgr.notests", "mitigations=off", "no_timer_check"];
+
+const GUEST_MODULES: [&str; 5] = ["virtio_pci", "virtio_net", "virtio_blk", "button", "evdev"];
+
+pub(crate) struct DemoImage {
+    pub name: &'static str,
+    pub disk: Vec<u8>,
+}
+
+/// A directory in the cache with the real boot files, and the demo images' boot partition. Blocks.
+pub(crate) fn real() -> Result<PathBuf> {
+    let (agent, init) = (programs::sibling("undercroft-agent")?, programs::sibling("undercroft-demo-init")?);
+    let tools = esp::Tools::find()?;
+    let cache = cache_dir()?;
+    if !cache.exists() {
+        say(format_args!("fetching the distribution's kernel into {}", cache.display()));
+    }
+    let kernel = Kernel::find(&cache)?;
+    // This program is an input too: it holds the recipe.
+    let inputs = [&programs::this_program()?, &agent, &init, kernel.image()];
+    cache::entry(&cache.join("lab"), &inputs, |dir| {
+        say("building the ramdisk and the demo images");
+        ramdisk::build(&agent, &cache, dir)?;
+        tools.build(dir, kernel.image(), ramdisk::initramfs(&init, &kernel, &GUEST_MODULES, &[])?)
+    })
+}
+
+/// Fills the server's `boot_dir` from what [`real`] made, or with stand-ins, and gives the demo images.
+pub(crate) fn install(real: Option<&Path>, boot_dir: &Path) -> Result<Vec<DemoImage>> {
+    fs::create_dir_all(boot_dir)?;
+    for name in BOOT_FILES {
+        match real {
+            Some(dir) => fs::copy(dir.join(name), boot_dir.join(name)).map(drop),
+            None => fs::write(boot_dir.join(name), stand_in(name)),
+        }
+        .with_context(|| format!("cannot put {name} into {}", boot_dir.display()))?;
+    }
+    let loader = real.map(esp::read).transpose()?;
+    NAMES.into_iter().map(|name| Ok(DemoImage { name, disk: disk::build(name, loader.as_ref())? })).collect()
+}
+
+/// What a sim machine expects in place of a boot file. It spans several TFTP blocks.
+pub(crate) fn stand_in(name: &str) -> Vec<u8> {
+    format!("a stand-in for {name}\n").repeat(200).into_bytes()
+}

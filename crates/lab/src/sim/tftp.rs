@@ -1,0 +1,108 @@
+//! A TFTP download, as a PXE ROM makes it (RFC 1350, with RFC 2348's block size).
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use tokio::net::UdpSocket;
+
+pub(super) const PORT: u16 = 69;
+const BLOCK_BYTES: usize = 1468;
+const WAIT: Duration = Duration::from_secs(1);
+const TRIES: u32 = 10;
+/// No loader is this large, and so block numbers never wrap.
+const MOST_BYTES: usize = 16 << 20;
+
+const READ: u8 = 1;
+const DATA: u8 = 3;
+const ACK: u8 = 4;
+const ERROR: u8 = 5;
+const OPTIONS_ACK: u8 = 6;
+
+pub(super) async fn fetch(own: Ipv4Addr, server: SocketAddr, name: &str) -> Result<Vec<u8>> {
+    let socket = UdpSocket::bind((own, 0)).await.with_context(|| format!("cannot take the address {own}"))?;
+    let mut download = Download::new(name);
+    // The server answers from a port of the transfer's own.
+    let (mut peer, mut buffer, mut silences) = (server, [0; 2048], 0);
+    socket.send_to(&download.last_sent, peer).await?;
+    while !download.complete {
+        match tokio::time::timeout(WAIT, socket.recv_from(&mut buffer)).await {
+            Ok(received) => {
+                let (length, sender) = received?;
+                if (peer != server && sender != peer) || !download.receive(&buffer[..length])? {
+                    continue;
+                }
+                (peer, silences) = (sender, 0);
+            }
+            Err(_) => {
+                silences += 1;
+                ensure!(silences < TRIES, "TFTP of {name} timed out");
+            }
+        }
+        socket.send_to(&download.last_sent, peer).await?;
+    }
+    Ok(download.content)
+}
+
+struct Download {
+    content: Vec<u8>,
+    block: u16,
+    block_bytes: usize,
+    last_sent: Vec<u8>,
+    complete: bool,
+}
+
+impl Download {
+    fn new(name: &str) -> Self {
+        let request = format!("{name}\0octet\0blksize\0{BLOCK_BYTES}\0");
+        let last_sent = [&[0, READ], request.as_bytes()].concat();
+        Self { content: Vec::new(), block: 0, block_bytes: 512, last_sent, complete: false }
+    }
+
+    /// Whether the packet moved the transfer on, in which case `last_sent` is its acknowledgement.
+    fn receive(&mut self, packet: &[u8]) -> Result<bool> {
+        match packet {
+            [0, OPTIONS_ACK, options @ ..] if self.block == 0 => {
+                let options = String::from_utf8_lossy(options).to_lowercase();
+                let size = options.split('\0').skip_while(|word| *word != "blksize").nth(1);
+                self.block_bytes = size.map_or(Ok(512), str::parse).context("a bad TFTP block size")?;
+            }
+            [0, DATA, high, low, data @ ..]
+                if Some(u16::from_be_bytes([*high, *low])) == self.block.checked_add(1) =>
+            {
+                self.block += 1;
+                self.content.extend(data);
+                self.complete = data.len() < self.block_bytes;
+                ensure!(self.content.len() <= MOST_BYTES, "the TFTP file is too large for a loader");
+            }
+            [0, ERROR, _, _, message @ ..] => {
+                bail!("TFTP was refused: {}", String::from_utf8_lossy(message).trim_end_matches('\0'))
+            }
+            _ => return Ok(false),
+        }
+        self.last_sent = [[0, ACK], self.block.to_be_bytes()].concat();
+        Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_block_is_taken_once_and_a_short_one_ends_the_file() {
+        let mut download = Download::new("loader");
+        assert!(download.receive(b"\0\x06BLKSIZE\08\0").unwrap());
+        assert_eq!(download.last_sent, [0, ACK, 0, 0]);
+        assert!(download.receive(b"\0\x03\0\x01abcdefgh").unwrap());
+        assert!(!download.receive(b"\0\x03\0\x01abcdefgh").unwrap() && !download.complete);
+        assert!(download.receive(b"\0\x03\0\x02").unwrap() && download.complete);
+        assert_eq!((&download.content[..], &download.last_sent[..]), (&b"abcdefgh"[..], &[0, ACK, 0, 2][..]));
+    }
+
+    #[test]
+    fn a_refusal_keeps_its_reason() {
+        let error = Download::new("loader").receive(b"\0\x05\0\x01no such file\0").unwrap_err();
+        assert_eq!(error.to_string(), "TFTP was refused: no such file");
+    }
+}

@@ -1,0 +1,134 @@
+//! `undercroft lab`: a rack of virtual machines, with a server of its own.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::{self, ExitCode};
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+use undercroft_lab::{Interrupted, Lab, Options};
+
+/// The first includes the second.
+const DEMO_TEMPLATES: [(&str, &str); 2] = [
+    ("overcloud.yaml", include_str!("../../../../config/overcloud/overcloud.yaml")),
+    ("compute.yaml", include_str!("../../../../config/overcloud/compute.yaml")),
+];
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Deploy a small overcloud in a lab, and show that each machine booted it
+    Demo {
+        #[command(flatten)]
+        options: Options,
+        /// Keep the lab running afterwards, until interrupted
+        #[arg(long)]
+        keep: bool,
+    },
+    /// Start a lab, print the variables that point a client at it, and run until interrupted
+    Up(Options),
+    /// Start a lab, run a command with UNDERCROFT_URL and UNDERCROFT_TOKEN set, and clean up
+    Run {
+        #[command(flatten)]
+        options: Options,
+        /// The program and its arguments; its exit status becomes ours
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+    /// The process that holds a lab's namespace
+    #[command(hide = true)]
+    Hold { plan: String },
+}
+
+pub(crate) fn run(command: Command, json: bool) -> Result<ExitCode> {
+    match command {
+        Command::Hold { plan } => Ok(undercroft_lab::hold(&plan)),
+        Command::Up(options) => with_lab(&options, async |lab| {
+            print_environment(lab, json)?;
+            stay_up(lab).await.map(|()| ExitCode::SUCCESS)
+        }),
+        Command::Run { options, command } => {
+            let (program, args) = command.split_first().context("give a command after --")?;
+            let mut command = process::Command::new(program);
+            command.args(args);
+            with_lab(&options, async |lab| run_in(lab, command).await)
+        }
+        Command::Demo { options, keep } => with_lab(&options, async |lab| {
+            let status = demo(lab, options.nodes, keep, json).await?;
+            if keep {
+                stay_up(lab).await?;
+            }
+            Ok(status)
+        }),
+    }
+}
+
+fn with_lab(options: &Options, work: impl AsyncFnOnce(&mut Lab) -> Result<ExitCode>) -> Result<ExitCode> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let mut lab = match Lab::start(options, &["lab", "hold"]).await {
+            Ok(lab) => lab,
+            Err(error) => return error.downcast().map(Interrupted::exit_code),
+        };
+        let outcome = work(&mut lab).await;
+        lab.stop().await;
+        outcome
+    })
+}
+
+async fn run_in(lab: &mut Lab, command: process::Command) -> Result<ExitCode> {
+    let status = lab.run(command).await?;
+    if status != ExitCode::SUCCESS && lab.is_temporary() {
+        let _ = writeln!(io::stderr(), "lab: the command failed; --dir DIR keeps the consoles and logs");
+    }
+    Ok(status)
+}
+
+async fn stay_up(lab: &mut Lab) -> Result<()> {
+    writeln!(io::stderr(), "lab: running until interrupted")?;
+    lab.wait().await
+}
+
+async fn demo(lab: &mut Lab, nodes: u16, keep: bool, json: bool) -> Result<ExitCode> {
+    let mut create = process::Command::new(std::env::current_exe()?);
+    create.current_dir(lab.write_templates(&DEMO_TEMPLATES)?);
+    create.args(["stack", "create", "overcloud", "--wait", "-t", DEMO_TEMPLATES[0].0]);
+    create.args(["--scale", &format!("NovaCompute={}", nodes - 1)]);
+    if json {
+        create.stdout(io::stderr());
+    }
+    let status = run_in(lab, create).await?;
+
+    let boots = lab.boot_lines();
+    if json {
+        let nodes: Vec<_> =
+            boots.iter().map(|(name, line)| json!({ "name": name, "console": line })).collect();
+        let environment = keep.then(|| environment(lab));
+        writeln!(io::stdout(), "{:#}", json!({ "nodes": nodes, "environment": environment }))?;
+        return Ok(status);
+    }
+    writeln!(io::stdout(), "\nFrom the serial consoles:")?;
+    for (name, line) in boots {
+        writeln!(io::stdout(), "  {name}  {}", line.as_deref().unwrap_or("(did not boot from its disk)"))?;
+    }
+    if keep {
+        print_environment(lab, false)?;
+    }
+    Ok(status)
+}
+
+fn environment(lab: &Lab) -> Value {
+    lab.environment()
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect::<Map<_, _>>()
+        .into()
+}
+
+fn print_environment(lab: &Lab, json: bool) -> io::Result<()> {
+    if json {
+        // One line, so that a script can read it while the lab runs on.
+        return writeln!(io::stdout(), "{}", environment(lab));
+    }
+    let export =
+        |(name, value): (&str, String)| format!("export {name}='{}'\n", value.replace('\'', r"'\''"));
+    io::stdout().write_all(lab.environment().map(export).concat().as_bytes())
+}

@@ -1,0 +1,189 @@
+//! The lab's promises to a script: its exit status, reachable BMCs, and nothing left behind.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A private `TMPDIR`. Its path is on the command line of every process of a lab that uses it.
+struct Site(TempDir);
+
+impl Site {
+    fn new() -> Self {
+        Self(tempfile::tempdir().expect("a temporary directory"))
+    }
+
+    fn lab(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(undercroft_tests::binary());
+        command.arg("lab").args(&args[..1]).args(["--machines", "sim", "--nodes", "2"]).args(&args[1..]);
+        command.env("TMPDIR", self.0.path()).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+    }
+
+    fn run(&self, args: &[&str]) -> Output {
+        self.lab(args).output().expect("undercroft runs")
+    }
+
+    /// Starts a lab, and returns with the first line of its standard output.
+    fn start(&self, args: &[&str]) -> (Child, String) {
+        let mut lab = self.lab(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("a lab");
+        let mut line = String::new();
+        BufReader::new(lab.stdout.as_mut().expect("a pipe")).read_line(&mut line).expect("a line");
+        assert!(!line.is_empty(), "the lab did not start: {:?}", lab.wait_with_output());
+        (lab, line)
+    }
+
+    /// A lab whose command waits for ever.
+    fn start_busy(&self) -> Child {
+        let script = r#"echo started; exec tail -f "$UNDERCROFT_LAB_DIR/server.toml" >/dev/null"#;
+        let (lab, _) = self.start(&["run", "--", "sh", "-c", script]);
+        assert!(self.processes().len() >= 2, "the holder and the server should be visible");
+        lab
+    }
+
+    fn processes(&self) -> Vec<(Pid, String)> {
+        let process = |entry: fs::DirEntry| {
+            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+            let command = fs::read_to_string(entry.path().join("cmdline")).ok()?;
+            command.contains(self.0.path().to_str()?).then(|| (pid, command.replace('\0', " ")))
+        };
+        fs::read_dir("/proc").expect("/proc").flatten().filter_map(process).collect()
+    }
+
+    fn process(&self, words: &str) -> Pid {
+        self.processes().iter().find(|(_, command)| command.contains(words)).expect("such a process").0
+    }
+
+    /// The namespace and its devices have no name, so they go with the processes.
+    fn leftovers(&self) -> Vec<String> {
+        let files = fs::read_dir(self.0.path()).expect("the site").flatten();
+        let files = files.map(|file| file.path().display().to_string());
+        files.chain(self.processes().into_iter().map(|(_, command)| command)).collect()
+    }
+
+    fn assert_clean(&self) {
+        assert_eq!(self.leftovers(), Vec::<String>::new());
+    }
+
+    /// For when the process that could be waited for is not the one that cleans up.
+    fn assert_clean_soon(&self) {
+        for _ in 0..600 {
+            if !self.leftovers().is_empty() {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+        }
+        self.assert_clean();
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+#[test]
+fn the_command_gives_the_status_and_has_standard_output_to_itself() {
+    let site = Site::new();
+    let output = site.run(&["run", "--", "sh", "-c", "pwd; readlink /proc/self/ns/net; exit 7"]);
+    assert_eq!(output.status.code(), Some(7), "{output:?}");
+    let namespace = fs::read_link("/proc/self/ns/net").unwrap();
+    assert_eq!(text(&output.stdout), format!("{}\n{}\n", site.0.path().display(), namespace.display()));
+    assert!(text(&output.stderr).contains("--dir"), "{output:?}");
+    site.assert_clean();
+
+    assert_eq!(site.run(&["run", "--", "./no-such-program"]).status.code(), Some(127));
+    site.assert_clean();
+}
+
+#[test]
+fn the_command_finds_available_nodes_that_will_be_cleaned_in_future() {
+    let site = Site::new();
+    let mut lab = site.lab(&["run", "--"]);
+    let output = lab.arg(undercroft_tests::binary()).args(["node", "list", "--json"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let nodes: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(nodes.len(), 2);
+    for node in nodes {
+        assert_eq!((&node["provision_state"], &node["automated_clean"]), (&"available".into(), &true.into()));
+    }
+    site.assert_clean();
+}
+
+#[test]
+fn both_kinds_of_bmc_answer_outside_the_lab_and_a_blank_disk_does_not_boot() {
+    let site = Site::new();
+    let (mut lab, _) =
+        site.start(&["run", "--dir", "kept", "--", "sh", "-c", "echo started; exec sleep 600"]);
+    let dir = site.0.path().join("kept");
+    assert_eq!(fs::metadata(dir.join("instackenv.json")).unwrap().permissions().mode() & 0o777, 0o600);
+    let list: Value = serde_json::from_slice(&fs::read(dir.join("instackenv.json")).unwrap()).unwrap();
+
+    for (node, scheme) in [(&list["nodes"][0], "ipmi"), (&list["nodes"][1], "redfish+http")] {
+        let mut power = Command::new(undercroft_tests::binary());
+        power.args(["bmc", "power", &format!("{scheme}://127.0.0.1:{}", node["pm_port"]), "on"]);
+        power.args(["--user", node["pm_user"].as_str().unwrap()]);
+        let output = power.env("UNDERCROFT_BMC_PASSWORD", node["pm_password"].as_str().unwrap()).output();
+        assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+    }
+    kill_process(Pid::from_child(&lab), Signal::TERM).unwrap();
+    lab.wait().unwrap();
+
+    for (node, firmware) in [("node0", "bios"), ("node1", "uefi")] {
+        let console = fs::read_to_string(dir.join(format!("consoles/{node}.log"))).unwrap();
+        for expected in [&format!("[lab] power on: {firmware}"), "no bootable disk", "[lab] power off"] {
+            assert!(console.contains(expected), "{console}");
+        }
+    }
+    assert_eq!(site.leftovers(), [dir.display().to_string()]);
+}
+
+#[test]
+fn a_signal_reaches_the_command_and_nothing_is_left() {
+    for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+        let site = Site::new();
+        let mut lab = site.start_busy();
+        kill_process(Pid::from_child(&lab), signal).unwrap();
+        assert_eq!(lab.wait().unwrap().code(), Some(status));
+        site.assert_clean();
+    }
+}
+
+#[test]
+fn nothing_is_left_when_the_lab_is_killed() {
+    let site = Site::new();
+    let mut lab = site.start_busy();
+    lab.kill().unwrap();
+    lab.wait().unwrap();
+    site.assert_clean_soon();
+}
+
+#[test]
+fn the_death_of_the_server_or_the_holder_is_reported() {
+    for (victim, report) in [(" serve ", "server has died"), (" lab hold ", "process has ended")] {
+        let site = Site::new();
+        let (lab, line) = site.start(&["up", "--json"]);
+        let variables: Value = serde_json::from_str(&line).unwrap();
+        assert!(variables["UNDERCROFT_URL"].as_str().unwrap().starts_with("http://127.0.0.1:"));
+        kill_process(site.process(victim), Signal::KILL).unwrap();
+        let output = lab.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(text(&output.stderr).contains(report), "{output:?}");
+        site.assert_clean_soon();
+    }
+}
+
+#[test]
+fn a_directory_that_is_not_a_labs_is_refused() {
+    let site = Site::new();
+    let precious = site.0.path().join("instackenv.json");
+    fs::write(&precious, "mine").unwrap();
+    let output = site.run(&["run", "--dir", ".", "--", "true"]);
+    assert_eq!(output.status.code(), Some(1));
+    assert!(text(&output.stderr).contains("not a lab's"), "{output:?}");
+    assert_eq!(fs::read_to_string(&precious).unwrap(), "mine");
+    assert_eq!(site.leftovers(), [precious.display().to_string()]);
+}
