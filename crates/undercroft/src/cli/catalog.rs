@@ -1,0 +1,260 @@
+//! `undercroft image`, `flavor`, `key` and `network`.
+
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::HumanBytes;
+use ipnet::Ipv4Net;
+use undercroft_model::{BAREMETAL, Flavor, Image, Key, Network, Pool, check_name};
+
+use super::connect::connect;
+use super::output::{Output, cell};
+use super::read_text;
+
+#[derive(clap::Subcommand)]
+pub(super) enum ImageCommand {
+    /// Upload a raw or qcow2 whole-disk image; a name that exists is pointed at the new content
+    Import { name: String, file: PathBuf },
+    /// List the images
+    List,
+    /// Forget an image's name; deployed nodes are not affected
+    Delete { name: String },
+}
+
+pub(super) async fn image(command: ImageCommand, out: Output) -> Result<()> {
+    match command {
+        ImageCommand::Import { name, file } => {
+            let image = import(&name, &file).await?;
+            let (bytes, stored) = (HumanBytes(image.bytes), HumanBytes(image.stored_bytes));
+            out.show(&image, || format!("imported {name}: a disk of {bytes}, stored in {stored}"))
+        }
+        ImageCommand::List => {
+            out.list(&connect()?.images().await?, ["NAME", "FORMAT", "SIZE", "STORED", "DIGEST"], |image| {
+                let [bytes, stored] =
+                    [image.bytes, image.stored_bytes].map(|bytes| HumanBytes(bytes).to_string());
+                [
+                    image.name.clone(),
+                    image.format.clone(),
+                    bytes,
+                    stored,
+                    format!("{:.12}", image.digest.to_string()),
+                ]
+            })
+        }
+        ImageCommand::Delete { name } => {
+            connect()?.delete_image(&name).await?;
+            out.deleted("image", &name)
+        }
+    }
+}
+
+async fn import(name: &str, path: &Path) -> Result<Image> {
+    check_name("image", name)?;
+    ensure!(
+        !path.to_string_lossy().contains("://"),
+        "importing from a URL is not supported; download the image first"
+    );
+    ensure!(!path.is_dir(), "{} is a directory; give an image file", path.display());
+    let file =
+        tokio::fs::File::open(path).await.with_context(|| format!("cannot read {}", path.display()))?;
+    let client = connect()?;
+    // A refusal that comes in the middle of an upload would show only as a broken connection.
+    client.images().await?;
+    client.import_image(name, file).await.with_context(|| path.display().to_string())
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum FlavorCommand {
+    /// Add a flavor; each figure is a minimum
+    Create {
+        name: String,
+        #[arg(long, default_value_t = 0, value_name = "N")]
+        cpus: u32,
+        #[arg(long, default_value_t = 0, value_name = "MIB")]
+        memory_mb: u32,
+        #[arg(long, default_value_t = 0, value_name = "GIB")]
+        disk_gb: u32,
+        #[arg(long)]
+        arch: Option<String>,
+        #[arg(long, default_value = BAREMETAL, value_name = "CLASS")]
+        resource_class: String,
+        /// A trait that the node must have
+        #[arg(long = "trait", value_name = "TRAIT")]
+        traits: Vec<String>,
+    },
+    /// List the flavors
+    List,
+    /// Delete a flavor
+    Delete { name: String },
+}
+
+pub(super) async fn flavor(command: FlavorCommand, out: Output) -> Result<()> {
+    let client = connect()?;
+    match command {
+        FlavorCommand::Create {
+            name,
+            cpus,
+            memory_mb,
+            disk_gb,
+            arch: architecture,
+            resource_class,
+            traits,
+        } => {
+            let (resource_class, traits) = (Some(resource_class), traits.into_iter().collect());
+            let flavor = Flavor { name, cpus, memory_mb, disk_gb, architecture, resource_class, traits };
+            client.create_flavor(&flavor).await?;
+            out.show(&flavor, || format!("created flavor {}", flavor.name))
+        }
+        FlavorCommand::List => {
+            let header = ["NAME", "CPUS", "MEMORY MIB", "DISK GIB", "ARCH", "CLASS", "TRAITS"];
+            out.list(&client.flavors().await?, header, |flavor| {
+                let Flavor { name, cpus, memory_mb, disk_gb, architecture, resource_class, traits } = flavor;
+                [
+                    cell(name),
+                    cell(cpus),
+                    cell(memory_mb),
+                    cell(disk_gb),
+                    cell(architecture),
+                    cell(resource_class),
+                    cell(traits),
+                ]
+            })
+        }
+        FlavorCommand::Delete { name } => {
+            client.delete_flavor(&name).await?;
+            out.deleted("flavor", &name)
+        }
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum KeyCommand {
+    /// Add an OpenSSH public key
+    Add { name: String, file: PathBuf },
+    /// List the keys
+    List,
+    /// Delete a key; deployed nodes keep it
+    Delete { name: String },
+}
+
+pub(super) async fn key(command: KeyCommand, out: Output) -> Result<()> {
+    let client = connect()?;
+    match command {
+        KeyCommand::Add { name, file } => {
+            let key = Key { name, public_key: read_text(&file)?.trim().to_owned() };
+            // Here as well as on the server, so that a private key is never sent.
+            key.validate().with_context(|| file.display().to_string())?;
+            client.add_key(&key).await?;
+            out.show(&key, || format!("added key {}", key.name))
+        }
+        KeyCommand::List => out.list(&client.keys().await?, ["NAME", "TYPE", "COMMENT"], |key| {
+            let mut words = key.public_key.splitn(3, ' ');
+            [key.name.clone(), cell(words.next()), cell(words.nth(1))]
+        }),
+        KeyCommand::Delete { name } => {
+            client.delete_key(&name).await?;
+            out.deleted("key", &name)
+        }
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum NetworkCommand {
+    /// Add a network; ctlplane comes from the server's configuration instead
+    Create {
+        name: String,
+        #[arg(long)]
+        cidr: Ipv4Net,
+        /// Addresses to give out [default: all but the gateway]
+        #[arg(long = "pool", value_name = "START-END", value_parser = parse_pool)]
+        pools: Vec<Pool>,
+        #[arg(long, value_name = "ADDRESS")]
+        gateway: Option<Ipv4Addr>,
+        #[arg(long, value_name = "ADDRESS")]
+        dns: Vec<Ipv4Addr>,
+        #[arg(long, default_value_t = 1500)]
+        mtu: u16,
+        /// Mark it as reachable from outside the site
+        #[arg(long)]
+        external: bool,
+    },
+    /// List the networks
+    List,
+    /// Delete a network
+    Delete { name: String },
+}
+
+fn parse_pool(text: &str) -> Result<Pool> {
+    let (start, end) = text.split_once('-').context("write START-END")?;
+    Ok(Pool { start: start.trim().parse()?, end: end.trim().parse()? })
+}
+
+/// Every host address but the gateway.
+fn whole_pools(cidr: Ipv4Net, gateway: Option<Ipv4Addr>) -> Vec<Pool> {
+    let fences: Vec<u32> = [Some(cidr.network()), gateway, Some(cidr.broadcast())]
+        .into_iter()
+        .flatten()
+        .map(u32::from)
+        .collect();
+    let between = |(low, high): (&u32, &u32)| {
+        Some(Pool { start: low.checked_add(1)?.into(), end: high.checked_sub(1)?.into() })
+    };
+    fences
+        .iter()
+        .zip(fences.iter().skip(1))
+        .filter_map(between)
+        .filter(|pool| pool.start <= pool.end)
+        .collect()
+}
+
+pub(super) async fn network(command: NetworkCommand, out: Output) -> Result<()> {
+    let client = connect()?;
+    match command {
+        NetworkCommand::Create { name, cidr, pools, gateway, dns, mtu, external } => {
+            let pools = if pools.is_empty() {
+                whole_pools(cidr, gateway.filter(|gateway| cidr.contains(gateway)))
+            } else {
+                pools
+            };
+            let network = Network { name, cidr, pools, gateway, dns, ntp: Vec::new(), mtu, external };
+            client.create_network(&network).await?;
+            out.show(&network, || format!("created network {}", network.name))
+        }
+        NetworkCommand::List => out.list(
+            &client.networks().await?,
+            ["NAME", "CIDR", "GATEWAY", "POOLS", "RESERVED", "EXTERNAL"],
+            |view| {
+                let Network { name, cidr, gateway, pools, external, .. } = &view.network;
+                let pools = Vec::from_iter(pools.iter().map(|pool| format!("{}-{}", pool.start, pool.end)));
+                [
+                    cell(name),
+                    cell(cidr),
+                    cell(gateway),
+                    cell(pools),
+                    cell(view.reserved.len()),
+                    cell(external),
+                ]
+            },
+        ),
+        NetworkCommand::Delete { name } => {
+            client.delete_network(&name).await?;
+            out.deleted("network", &name)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_pools_leave_out_the_gateway() {
+        let pools = |gateway: &str| whole_pools("198.18.0.0/24".parse().unwrap(), gateway.parse().ok());
+        assert_eq!(pools("198.18.0.1"), [parse_pool("198.18.0.2-198.18.0.254").unwrap()]);
+        assert_eq!(
+            pools("198.18.0.9"),
+            ["198.18.0.1-198.18.0.8", "198.18.0.10-198.18.0.254"].map(|p| parse_pool(p).unwrap())
+        );
+    }
+}

@@ -1,0 +1,66 @@
+//! Shows errors, and marks a template's mistakes in its text.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report, Severity,
+};
+use undercroft_template::Diagnostic;
+
+use super::output::remark;
+
+/// Mistakes in templates, with the files that they point into.
+#[derive(Debug, thiserror::Error)]
+#[error("the template was refused")]
+pub(super) struct Mistakes {
+    pub(super) diagnostics: Vec<Diagnostic>,
+    pub(super) files: BTreeMap<String, String>,
+}
+
+pub(crate) fn report(error: anyhow::Error) -> ExitCode {
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        // The reader, such as `head`, has all that it wants.
+        return ExitCode::SUCCESS;
+    }
+    match error.downcast::<Mistakes>() {
+        Ok(Mistakes { diagnostics, files }) => diagnostics.iter().for_each(|mistake| mark(mistake, &files)),
+        Err(error) => remark(format!("error: {}", chain(&error))),
+    }
+    ExitCode::FAILURE
+}
+
+/// The error and its causes, less those that a message has quoted already.
+fn chain(error: &anyhow::Error) -> String {
+    error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |text, cause| {
+        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
+    })
+}
+
+fn mark(mistake: &Diagnostic, files: &BTreeMap<String, String>) {
+    let mut diagnostic =
+        MietteDiagnostic::new(super::output::printable(mistake)).with_severity(Severity::Error);
+    diagnostic.help.clone_from(&mistake.help);
+    let report = match mistake.place.as_ref().and_then(|place| Some((place, files.get(&place.file)?))) {
+        None => Report::new(diagnostic),
+        Some((place, text)) => {
+            // A whole resource can run to pages; its first line shows which is meant.
+            let marked = text
+                .get(place.offset..)
+                .and_then(|rest| rest.lines().next())
+                .map_or(0, str::len)
+                .min(place.len);
+            Report::new(diagnostic.with_label(LabeledSpan::at(place.offset..place.offset + marked, "here")))
+                .with_source_code(NamedSource::new(&place.file, text.clone()))
+        }
+    };
+    let theme = if io::stderr().is_terminal() { GraphicalTheme::default() } else { GraphicalTheme::none() };
+    let mut text = String::new();
+    // The lines around a mistake may hold a hidden parameter's default.
+    let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0).with_wrap_lines(false);
+    match handler.render_report(&mut text, report.as_ref()) {
+        Ok(()) => drop(writeln!(io::stderr(), "{text}")),
+        Err(_) => remark(format!("error: {mistake}")),
+    }
+}

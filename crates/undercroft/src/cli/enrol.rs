@@ -1,0 +1,212 @@
+//! `undercroft node import`, `add` and `set`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::{Value, json};
+use undercroft_client::wire::{Enrolment, NewPort};
+use undercroft_inventory::{ListedNode, read_node_list};
+use undercroft_model::{BAREMETAL, BmcUrl, Driver, DriverInfo, MacAddr, NodeSettings};
+
+use super::connect::connect;
+use super::output::{Output, cell, remark, table};
+use super::prompt::bmc_password;
+use super::{key_value, node, read_text};
+
+pub(super) async fn import(file: &Path, dry_run: bool, out: Output) -> Result<()> {
+    let list = read_node_list(&read_text(file)?).map_err(|problems| {
+        let problems: String = problems
+            .iter()
+            .map(|problem| format!("\n{}:{}: {}", file.display(), problem.line, problem.message))
+            .collect();
+        anyhow!("nothing was imported{problems}")
+    })?;
+    list.warnings.iter().for_each(|warning| {
+        remark(format!("warning: {}:{}: {}", file.display(), warning.line, warning.message))
+    });
+    let nodes: Vec<Enrolment> = list
+        .nodes
+        .into_iter()
+        .map(|ListedNode { settings, macs }| Enrolment { node: settings, macs })
+        .collect();
+    let mut shown: Vec<Value> = nodes.iter().map(summary).collect();
+    if !dry_run {
+        let enrolled = connect()?.enrol(&nodes).await.context("nothing was imported")?;
+        shown.iter_mut().zip(enrolled).for_each(|(shown, node)| shown["uuid"] = json!(node.uuid));
+        remark(format!(
+            "enrolled {} node(s); `undercroft node provide` wipes them and makes them available",
+            nodes.len()
+        ));
+    }
+    out.show(&json!({ "nodes": shown }), || {
+        let row = |node: &Value| {
+            [cell(&node["name"]), cell(&node["bmc"]["url"]), cell(&node["bmc"]["user"]), cell(&node["macs"])]
+        };
+        table([["NAME", "BMC", "USER", "MACS"].map(str::to_owned)].into_iter().chain(shown.iter().map(row)))
+    })
+}
+
+fn summary(Enrolment { node, macs }: &Enrolment) -> Value {
+    let bmc = node.bmc().ok().flatten().map(|access| {
+        json!({
+            "protocol": node.driver,
+            "address": access.url.host.trim_matches(['[', ']']),
+            "port": access.url.port,
+            "user": Some(&access.user).filter(|user| !user.is_empty()),
+            "url": access.url.to_string(),
+        })
+    });
+    json!({"name": node.name, "macs": macs, "bmc": bmc})
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "The password comes from UNDERCROFT_BMC_PASSWORD, or from a prompt.")]
+pub(super) struct Add {
+    name: String,
+    /// ipmi://HOST[:PORT] or redfish[+http]://HOST[:PORT][/SYSTEM-PATH]
+    #[arg(long, value_name = "URL")]
+    bmc: BmcUrl,
+    #[arg(long, value_name = "NAME")]
+    user: String,
+    /// Accept any certificate from a Redfish service
+    #[arg(long)]
+    insecure: bool,
+    /// A MAC that may boot from the network
+    #[arg(long = "mac", value_name = "MAC")]
+    macs: Vec<MacAddr>,
+    #[arg(long, default_value = BAREMETAL, value_name = "CLASS")]
+    resource_class: String,
+    /// Such as cpus=32, local_gb=960 or capabilities=boot_mode:uefi
+    #[arg(long = "property", value_name = "KEY=VALUE", value_parser = key_value)]
+    properties: Vec<(String, String)>,
+}
+
+/// A mapping or a list is given as JSON; all else is text, which the server reads as its key needs.
+fn setting(value: String) -> Value {
+    serde_json::from_str(&value)
+        .ok()
+        .filter(|parsed: &Value| parsed.is_object() || parsed.is_array())
+        .unwrap_or(value.into())
+}
+
+pub(super) async fn add(add: Add, out: Output) -> Result<()> {
+    let client = connect()?;
+    let password = bmc_password(&add.user)?.into();
+    let (driver, mut driver_info) = DriverInfo::describe(&add.bmc, Some(add.user), Some(password));
+    driver_info.redfish_verify_ca = (add.insecure && driver == Driver::Redfish).then_some(false);
+    let properties = add.properties.into_iter().map(|(key, value)| (key, setting(value))).collect();
+    let properties = serde_json::from_value(Value::Object(properties)).context("bad --property")?;
+    let (name, resource_class) = (Some(add.name.clone()), Some(add.resource_class));
+    let node =
+        NodeSettings { name, driver, driver_info, properties, resource_class, ..NodeSettings::default() };
+    client.enrol(&[Enrolment { node, macs: add.macs }]).await?;
+    node::show(&add.name, out).await
+}
+
+#[derive(clap::Args)]
+pub(super) struct Set {
+    node: String,
+    #[arg(long)]
+    name: Option<String>,
+    /// A new BMC, in place of all of driver_info; needs --user
+    #[arg(long, value_name = "URL", requires = "user")]
+    bmc: Option<BmcUrl>,
+    /// A new login; the password comes from UNDERCROFT_BMC_PASSWORD, or from a prompt
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// Such as redfish_verify_ca=false; an empty value removes the key
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+    driver_info: Vec<(String, String)>,
+    /// Such as cpus=32 or 'root_device={"serial":"S1"}'; an empty value removes the key
+    #[arg(long = "property", value_name = "KEY=VALUE", value_parser = key_value)]
+    properties: Vec<(String, String)>,
+    #[arg(long, value_name = "CLASS")]
+    resource_class: Option<String>,
+    /// All of the node's traits, with commas between them
+    #[arg(long, value_delimiter = ',', num_args = 0..=1)]
+    traits: Option<Vec<String>>,
+    #[arg(long, value_name = "MAC")]
+    add_mac: Vec<MacAddr>,
+    #[arg(long, value_name = "MAC")]
+    remove_mac: Vec<MacAddr>,
+    /// Whether the disks are wiped before the node becomes available
+    #[arg(long, value_name = "BOOL")]
+    automated_clean: Option<bool>,
+    /// A node in maintenance is not deployed, wiped or polled
+    #[arg(long, value_name = "BOOL")]
+    maintenance: Option<bool>,
+    /// Why it is in maintenance
+    #[arg(long, requires = "maintenance")]
+    reason: Option<String>,
+}
+
+impl Set {
+    /// `driver` is the node's present one.
+    fn patch(&self, driver: &str) -> Result<Vec<Value>> {
+        let mut changes = vec![
+            ("name".to_owned(), json!(self.name)),
+            ("resource_class".into(), json!(self.resource_class)),
+            ("automated_clean".into(), json!(self.automated_clean)),
+            ("traits".into(), json!(self.traits)),
+        ];
+        if let Some(user) = &self.user {
+            let password = bmc_password(user)?;
+            changes.extend(match &self.bmc {
+                Some(url) => {
+                    let (driver, info) = DriverInfo::describe(url, Some(user.clone()), Some(password.into()));
+                    [("driver".into(), json!(driver)), ("driver_info".into(), json!(info))]
+                }
+                None => [("username", user), ("password", &password)]
+                    .map(|(key, text)| (format!("driver_info/{driver}_{key}"), json!(text))),
+            });
+        }
+        changes.retain(|(_, value)| !value.is_null());
+        let mut patch = Vec::from_iter(
+            changes
+                .iter()
+                .map(|(path, value)| json!({"op": "add", "path": format!("/{path}"), "value": value})),
+        );
+        for (section, pairs) in [("driver_info", &self.driver_info), ("properties", &self.properties)] {
+            for (key, value) in pairs {
+                ensure!(
+                    !key.contains("password"),
+                    "a password is not taken as an argument; give --user instead"
+                );
+                let path = format!("/{section}/{}", key.replace('~', "~0").replace('/', "~1"));
+                let op = if value.is_empty() { "remove" } else { "add" };
+                patch.push(json!({"op": op, "path": path, "value": setting(value.clone())}));
+            }
+        }
+        Ok(patch)
+    }
+}
+
+pub(super) async fn set(set: Set, out: Output) -> Result<()> {
+    let client = connect()?;
+    let node = client.node(&set.node).await?;
+    let id = node.uuid.to_string();
+    let ports = client.ports(&id).await?;
+    let port_with = |mac: &MacAddr| {
+        ports
+            .iter()
+            .find(|port| port.address == *mac)
+            .with_context(|| format!("node {} has no MAC {mac}", set.node))
+    };
+    let removed = set.remove_mac.iter().map(port_with).collect::<Result<Vec<_>>>()?;
+    let patch = set.patch(node::field(&node, "driver").as_str().unwrap_or_default())?;
+    if !patch.is_empty() {
+        client.patch_node(&id, &patch.into()).await?;
+    }
+    for mac in &set.add_mac {
+        client.create_port(&NewPort { address: *mac, node_uuid: node.uuid, pxe_enabled: None }).await?;
+    }
+    for port in removed {
+        client.delete_port(port.uuid).await?;
+    }
+    match set.maintenance {
+        Some(true) => client.start_maintenance(&id, set.reason.as_deref()).await?,
+        Some(false) => client.end_maintenance(&id).await?,
+        None => {}
+    }
+    node::show(&id, out).await
+}

@@ -1,0 +1,115 @@
+//! The command line.
+
+mod bmc;
+mod catalog;
+mod connect;
+mod diagnostics;
+mod enrol;
+mod lab;
+mod lifecycle;
+mod node;
+mod output;
+mod progress;
+mod prompt;
+mod ramdisk;
+mod stack;
+mod template;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+pub(crate) use diagnostics::report;
+use output::Output;
+
+use crate::server;
+
+#[derive(Parser)]
+#[command(name = "undercroft", version, about, after_help = "To see it work: undercroft lab demo")]
+pub(crate) struct Arguments {
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(server::Serve),
+    /// Enrol, power and deploy single machines
+    #[command(subcommand)]
+    Node(node::Command),
+    /// Deploy many machines from a Heat template
+    #[command(subcommand)]
+    Stack(stack::Command),
+    /// Work on templates, without a server
+    #[command(subcommand)]
+    Template(template::Command),
+    /// Talk to a BMC, without a server
+    #[command(subcommand)]
+    Bmc(bmc::Command),
+    /// Disk images
+    #[command(subcommand)]
+    Image(catalog::ImageCommand),
+    /// What a server asks of its node
+    #[command(subcommand)]
+    Flavor(catalog::FlavorCommand),
+    /// SSH public keys
+    #[command(subcommand)]
+    Key(catalog::KeyCommand),
+    /// Networks and their address pools
+    #[command(subcommand)]
+    Network(catalog::NetworkCommand),
+    /// The kernel and ramdisk that nodes boot to be deployed
+    #[command(subcommand)]
+    Ramdisk(ramdisk::Command),
+    /// A rack of virtual machines, with a server of its own
+    #[command(subcommand)]
+    Lab(lab::Command),
+}
+
+pub(crate) fn run(Arguments { json, command }: Arguments) -> Result<ExitCode> {
+    let out = Output { json };
+    match command {
+        Command::Lab(command) => return lab::run(command, json),
+        Command::Serve(serve) => tokio::runtime::Runtime::new()?.block_on(server::serve(serve)),
+        Command::Template(command) => template::run(command, out),
+        Command::Ramdisk(command) => ramdisk::run(command, out),
+        Command::Node(command) => block_on(node::run(command, out)),
+        Command::Stack(command) => block_on(stack::run(command, out)),
+        Command::Bmc(command) => block_on(bmc::run(command, out)),
+        Command::Image(command) => block_on(catalog::image(command, out)),
+        Command::Flavor(command) => block_on(catalog::flavor(command, out)),
+        Command::Key(command) => block_on(catalog::key(command, out)),
+        Command::Network(command) => block_on(catalog::network(command, out)),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}
+
+/// Reads a text file, less the byte order mark that Windows editors add.
+fn read_text(path: &std::path::Path) -> Result<String> {
+    use anyhow::Context;
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Parses an argument of the form `KEY=VALUE`.
+fn key_value(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write KEY=VALUE")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_arguments_are_consistent() {
+        <super::Arguments as clap::CommandFactory>::command().debug_assert();
+    }
+}

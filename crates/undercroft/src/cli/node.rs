@@ -1,0 +1,131 @@
+//! `undercroft node`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use undercroft_client::wire::Node;
+use undercroft_model::Severity;
+
+use super::connect::connect;
+use super::output::{Output, cell, table};
+use super::prompt::Consent;
+use super::{enrol, lifecycle};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Enrol the nodes in TripleO's instackenv.json, all or none
+    Import {
+        file: PathBuf,
+        /// Only read the file and show its nodes; needs no server
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Enrol one node
+    Add(enrol::Add),
+    /// Change a node
+    Set(enrol::Set),
+    /// List the nodes
+    List,
+    /// Show a node
+    Show { node: String },
+    /// Forget a node; its disks and power are not touched
+    Delete { node: String },
+    /// Show each step and exchange in a node's life
+    Timeline { node: String },
+    /// Read or change a node's power
+    Power { node: String, action: lifecycle::Power },
+    /// Check the login to each node's BMC, or take available nodes out of use
+    Manage(lifecycle::Selection),
+    /// Wipe nodes and make them available
+    Provide {
+        #[command(flatten)]
+        selection: lifecycle::Selection,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Write an image to a node, without a stack
+    Deploy(lifecycle::Deploy),
+    /// Wipe deployed nodes and make them available again
+    Undeploy {
+        #[command(flatten)]
+        selection: lifecycle::Selection,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Give up a deploy or a cleaning that is waiting for its node
+    Abort { node: String },
+}
+
+pub(super) async fn run(command: Command, out: Output) -> Result<()> {
+    match command {
+        Command::Import { file, dry_run } => enrol::import(&file, dry_run, out).await,
+        Command::Add(add) => enrol::add(add, out).await,
+        Command::Set(set) => enrol::set(set, out).await,
+        Command::List => list(&connect()?.nodes().await?, out),
+        Command::Show { node } => show(&node, out).await,
+        Command::Delete { node } => {
+            connect()?.delete_node(&node).await?;
+            out.deleted("node", &node)
+        }
+        Command::Timeline { node } => timeline(&node, out).await,
+        Command::Power { node, action } => lifecycle::power(&node, action, out).await,
+        Command::Manage(selection) => lifecycle::manage(selection, out).await,
+        Command::Provide { selection, consent } => lifecycle::provide(selection, consent, out).await,
+        Command::Deploy(deploy) => lifecycle::deploy(deploy, out).await,
+        Command::Undeploy { selection, consent } => lifecycle::undeploy(selection, consent, out).await,
+        Command::Abort { node } => lifecycle::abort(&node, out).await,
+    }
+}
+
+pub(super) fn field<'a>(node: &'a Node, key: &str) -> &'a Value {
+    node.other.get(key).unwrap_or(&Value::Null)
+}
+
+pub(super) fn list(nodes: &[Node], out: Output) -> Result<()> {
+    out.list(nodes, ["NAME", "STATE", "POWER", "DRIVER", "ADDRESS", "IMAGE"], |node| {
+        let maintenance = if node.maintenance { " (maintenance)" } else { "" };
+        [
+            node.label(),
+            format!("{}{maintenance}", node.provision_state),
+            power(node).to_owned(),
+            cell(field(node, "driver")),
+            cell(&field(node, "driver_internal_info")["ctlplane_address"]),
+            cell(&field(node, "instance_info")["image_source"]),
+        ]
+    })
+}
+
+pub(super) fn power(node: &Node) -> &str {
+    node.power_state.as_deref().map_or("unknown", |state| state.trim_start_matches("power "))
+}
+
+pub(super) async fn show(name: &str, out: Output) -> Result<()> {
+    let client = connect()?;
+    let node = client.node(name).await?;
+    let macs: Vec<_> = client.ports(name).await?.iter().map(|port| port.address).collect();
+    out.show(&node, || {
+        let Value::Object(fields) = json!(node) else { return String::new() };
+        let worth_showing = |(key, value): &(String, Value)| {
+            !["links", "states"].contains(&key.as_str()) && *value != json!({})
+        };
+        let rows = fields.into_iter().filter(worth_showing).map(|(key, value)| match value {
+            Value::Object(entries) => {
+                [key, Vec::from_iter(entries.iter().map(|(k, v)| format!("{k}: {}", cell(v)))).join("\n")]
+            }
+            value => [key, cell(value)],
+        });
+        table(rows.chain([["macs".to_owned(), cell(macs)]]))
+    })
+}
+
+async fn timeline(node: &str, out: Output) -> Result<()> {
+    out.list(&connect()?.timeline(node, 0).await?, ["TIME (UTC)", "KIND", "EVENT"], |entry| {
+        let event = &entry.event;
+        let message = match event.severity {
+            Severity::Info => event.message.clone(),
+            severity => format!("{severity}: {}", event.message),
+        };
+        [event.at.strftime("%F %T%.3f").to_string(), event.kind.to_string(), message]
+    })
+}

@@ -1,0 +1,77 @@
+//! Results on stdout, as tables or JSON, and remarks on stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use comfy_table::{Table, presets};
+use serde::Serialize;
+use serde_json::Value;
+
+#[derive(Clone, Copy)]
+pub(super) struct Output {
+    pub(super) json: bool,
+}
+
+impl Output {
+    /// Prints `value`, or for people the text that `describe` makes.
+    pub(super) fn show(self, value: &impl Serialize, describe: impl FnOnce() -> String) -> Result<()> {
+        let text = if self.json { serde_json::to_string_pretty(value)? } else { printable(describe()) };
+        Ok(writeln!(io::stdout(), "{text}")?)
+    }
+
+    pub(super) fn list<T: Serialize, const N: usize>(
+        self,
+        items: &[T],
+        header: [&str; N],
+        row: impl Fn(&T) -> [String; N],
+    ) -> Result<()> {
+        self.show(&items, || table(std::iter::once(header.map(str::to_owned)).chain(items.iter().map(row))))
+    }
+
+    pub(super) fn deleted(self, what: &str, name: &str) -> Result<()> {
+        self.show(&serde_json::json!({ "deleted": name }), || format!("deleted {what} {name}"))
+    }
+}
+
+pub(super) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows.into_iter().map(|row| row.map(printable)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+/// A JSON value as a table shows it.
+pub(super) fn cell(value: impl Serialize) -> String {
+    match serde_json::to_value(value).unwrap_or_default() {
+        Value::Null => "-".into(),
+        Value::String(text) => text,
+        Value::Array(items) if items.is_empty() => "-".into(),
+        Value::Array(items) if items.iter().all(Value::is_string) => {
+            Vec::from_iter(items.iter().map(cell)).join(", ")
+        }
+        value => value.to_string(),
+    }
+}
+
+/// Nodes and BMCs choose some of what is shown, and must not steer the terminal.
+pub(super) fn printable(text: impl Display) -> String {
+    let shown =
+        |c: char| if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.to_string() };
+    text.to_string().chars().map(shown).collect()
+}
+
+/// Progress or a warning.
+pub(super) fn remark(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn escape_sequences_are_shown_and_not_obeyed() {
+        assert_eq!(super::printable("é\x1b[2J\r\n"), "é\\u{1b}[2J\\r\n");
+    }
+}

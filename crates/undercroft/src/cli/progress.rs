@@ -1,0 +1,99 @@
+//! Follows a stack operation: a live line for each node on a terminal, and plain lines elsewhere.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use undercroft_client::wire::{ServerProgress, StackEvent};
+use undercroft_client::{Client, Error};
+use undercroft_model::StackStatus;
+use uuid::Uuid;
+
+use super::output::{printable, remark};
+
+const POLL: Duration = Duration::from_millis(250);
+/// How long the server may be away, as for a restart, before the wait is given up.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Returns when the stack's operation has ended, however it ended. `marker` is the last event before it.
+pub(super) async fn follow(client: &Client, stack: &str, mut marker: Option<Uuid>) -> Result<()> {
+    let mut display = Display { began: Instant::now(), bars: MultiProgress::new(), servers: HashMap::new() };
+    let mut answered = Instant::now();
+    loop {
+        match tokio::try_join!(client.stack_events(stack, marker), client.stack_progress(stack)) {
+            Ok((events, servers)) => {
+                answered = Instant::now();
+                marker = events.last().map(|event| event.id).or(marker);
+                display.show(&events, &servers);
+                let own = |event: &&StackEvent| {
+                    event.other.get("physical_resource_id").is_some_and(|id| id == stack)
+                };
+                if events.iter().rfind(own).is_some_and(|event| !event.resource_status.is_in_progress()) {
+                    return Ok(());
+                }
+            }
+            Err(Error::Unreachable { .. }) if answered.elapsed() < PATIENCE => {}
+            Err(error) => return Err(error.into()),
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+struct Display {
+    began: Instant,
+    /// Hidden when stderr is no terminal.
+    bars: MultiProgress,
+    /// Each server's bar, and the stage last shown.
+    servers: HashMap<String, (ProgressBar, String)>,
+}
+
+impl Display {
+    fn show(&mut self, events: &[StackEvent], servers: &[ServerProgress]) {
+        servers.iter().for_each(|server| self.show_server(server));
+        events.iter().for_each(|event| self.show_event(event));
+    }
+
+    fn show_server(&mut self, server: &ServerProgress) {
+        let ServerProgress { server: name, node, address, stage, percent, .. } = server;
+        let (bar, shown) = self.servers.entry(name.clone()).or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner} {prefix} {wide_msg}")
+                .unwrap_or(ProgressStyle::default_spinner());
+            let prefix = printable(format!("{name:<14} {node:<10} {:<15}", address.to_string()));
+            (self.bars.add(ProgressBar::new_spinner().with_style(style).with_prefix(prefix)), String::new())
+        });
+        bar.set_message(match percent.map(|percent| usize::from(percent.min(100))) {
+            Some(percent) => format!("{stage} [{:<20}] {percent}%", "#".repeat(percent / 5)),
+            None => stage.clone(),
+        });
+        bar.tick();
+        if std::mem::replace(shown, stage.clone()) != *stage && self.bars.is_hidden() {
+            self.line(&format!("{name} ({node}): {stage}"));
+        }
+    }
+
+    fn show_event(&self, event: &StackEvent) {
+        let StackEvent {
+            resource_name: name, resource_status: status, resource_status_reason: reason, ..
+        } = event;
+        let failed = matches!(status, StackStatus::CreateFailed | StackStatus::DeleteFailed);
+        match reason.as_str() {
+            _ if !failed && !self.bars.is_hidden() => {}
+            "state changed" if status.is_in_progress() => {}
+            "state changed" => self.line(&format!("{name} {status}")),
+            reason => self.line(&format!("{name} {status}: {reason}")),
+        }
+    }
+
+    fn line(&self, text: &str) {
+        let seconds = self.began.elapsed().as_secs();
+        self.bars.suspend(|| remark(format!("[{:02}:{:02}] {text}", seconds / 60, seconds % 60)));
+    }
+}
+
+impl Drop for Display {
+    /// Leaves each node's last line on the screen.
+    fn drop(&mut self) {
+        self.servers.values().for_each(|(bar, _)| bar.abandon());
+    }
+}

@@ -1,0 +1,42 @@
+//! Questions to the person at the terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result, ensure};
+
+use super::output::remark;
+
+#[derive(Clone, Copy, clap::Args)]
+pub(super) struct Consent {
+    /// Erase without asking
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Consent {
+    /// Lists the nodes whose disks are about to be erased, and fails unless that is agreed to.
+    pub(super) fn to_erase(self, nodes: &[String]) -> Result<()> {
+        if nodes.is_empty() {
+            return Ok(());
+        }
+        remark(format!("This erases the disks of:\n  {}", nodes.join("\n  ")));
+        if self.yes {
+            return Ok(());
+        }
+        ensure!(io::stdin().is_terminal(), "nothing was erased; add --yes to go ahead");
+        write!(io::stderr(), "Go ahead? [y/N] ")?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was erased");
+        Ok(())
+    }
+}
+
+/// Never from an argument, which other users can see.
+pub(super) fn bmc_password(user: &str) -> Result<String> {
+    if let Ok(password) = std::env::var("UNDERCROFT_BMC_PASSWORD") {
+        return Ok(password);
+    }
+    ensure!(io::stdin().is_terminal(), "set UNDERCROFT_BMC_PASSWORD, or run this on a terminal to be asked");
+    rpassword::prompt_password(format!("BMC password for {user}: ")).context("cannot read the password")
+}

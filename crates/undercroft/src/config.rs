@@ -1,0 +1,190 @@
+//! The configuration file. `config/undercroft.toml` explains each key.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use ipnet::Ipv4Net;
+use serde::Deserialize;
+use undercroft_conductor::Settings;
+use undercroft_model::{CTLPLANE, Network, Pool, Secret};
+
+use crate::data_dir::DataDir;
+
+const SYSTEM_FILE: &str = "/etc/undercroft/undercroft.toml";
+
+/// Where the configuration and the data are.
+#[derive(Default, clap::Args)]
+pub(crate) struct Location {
+    /// The configuration file [default: /etc/undercroft/undercroft.toml, if it exists]
+    #[arg(long, value_name = "FILE", env = "UNDERCROFT_CONFIG")]
+    config: Option<PathBuf>,
+    /// Where the database, keys, images and boot files are kept
+    #[arg(long, value_name = "DIR", env = "UNDERCROFT_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    data_dir: Option<PathBuf>,
+    pub(crate) listen: Option<SocketAddr>,
+    pub(crate) database: Option<Secret>,
+    pub(crate) ctlplane: Option<Ctlplane>,
+    conductor: Limits,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ctlplane {
+    pub(crate) interface: String,
+    pub(crate) address: Ipv4Net,
+    pool: Pool,
+    gateway: Option<Ipv4Addr>,
+    #[serde(default)]
+    dns: Vec<Ipv4Addr>,
+    #[serde(default)]
+    ntp: Vec<Ipv4Addr>,
+    mtu: Option<u16>,
+    http_port: Option<NonZeroU16>,
+    tls_port: Option<NonZeroU16>,
+    #[serde(default)]
+    pub(crate) kernel_args: Vec<String>,
+    pub(crate) router_advertisements: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Limits {
+    boot_timeout: Option<NonZeroU32>,
+    boot_attempts: Option<NonZeroU32>,
+    agent_timeout: Option<NonZeroU32>,
+    bmc_timeout: Option<NonZeroU32>,
+    power_timeout: Option<NonZeroU32>,
+    power_sync_interval: Option<u32>,
+}
+
+impl Location {
+    /// For commands that have no flags for it.
+    pub(crate) fn from_environment() -> Self {
+        let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        Self { config: path("UNDERCROFT_CONFIG"), data_dir: path("UNDERCROFT_DATA_DIR") }
+    }
+
+    pub(crate) fn load(self) -> Result<(Config, DataDir)> {
+        let file = self.config.or_else(|| Some(PathBuf::from(SYSTEM_FILE)).filter(|file| file.exists()));
+        let config = file.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        let beside_file = |dir| file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(dir);
+        let data_dir = self.data_dir.or_else(|| config.data_dir.as_ref().map(beside_file));
+        Ok((config, DataDir::at(data_dir)?))
+    }
+}
+
+impl Config {
+    fn read(file: &Path) -> Result<Self> {
+        let text =
+            std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+        Self::parse(&text).with_context(|| file.display().to_string())
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        // The error's own display quotes the line, which may hold the database's password.
+        let config: Self = toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        })?;
+        let is_postgres = |url: &Secret| {
+            ["postgres://", "postgresql://"].iter().any(|start| url.expose().starts_with(start))
+        };
+        ensure!(
+            config.database.as_ref().is_none_or(is_postgres),
+            "database must be a postgres:// URL; leave it out for SQLite"
+        );
+        if let Some(ctlplane) = &config.ctlplane {
+            ctlplane.network().validate()?;
+            let own = ctlplane.address.addr();
+            ensure!(
+                !ctlplane.pool.contains(own),
+                "the server's address, {own}, lies in the pool; move one of them"
+            );
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn conductor_settings(&self, data_dir: &DataDir) -> Settings {
+        let (limits, usual) = (&self.conductor, Settings::default());
+        let seconds = |given: Option<NonZeroU32>, usual| {
+            given.map_or(usual, |given| Duration::from_secs(given.get().into()))
+        };
+        Settings {
+            boot_dir: self.ctlplane.as_ref().map(|_| data_dir.boot()),
+            boot_timeout: seconds(limits.boot_timeout, usual.boot_timeout),
+            boot_attempts: limits.boot_attempts.map_or(usual.boot_attempts, NonZeroU32::get),
+            agent_timeout: seconds(limits.agent_timeout, usual.agent_timeout),
+            bmc_timeout: seconds(limits.bmc_timeout, usual.bmc_timeout),
+            power_timeout: seconds(limits.power_timeout, usual.power_timeout),
+            power_sync_interval: limits
+                .power_sync_interval
+                .map_or(usual.power_sync_interval, |given| Duration::from_secs(given.into())),
+        }
+    }
+}
+
+impl Ctlplane {
+    pub(crate) fn network(&self) -> Network {
+        Network {
+            name: CTLPLANE.into(),
+            cidr: self.address.trunc(),
+            pools: vec![self.pool],
+            gateway: self.gateway,
+            dns: self.dns.clone(),
+            ntp: self.ntp.clone(),
+            mtu: self.mtu.unwrap_or(1500),
+            external: false,
+        }
+    }
+
+    pub(crate) fn http(&self) -> SocketAddr {
+        (self.address.addr(), self.http_port.map_or(8080, NonZeroU16::get)).into()
+    }
+
+    pub(crate) fn tls(&self) -> SocketAddr {
+        (self.address.addr(), self.tls_port.map_or(8443, NonZeroU16::get)).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EXAMPLE: &str = include_str!("../../../config/undercroft.toml");
+
+    fn error(text: &str) -> String {
+        Config::parse(text).err().unwrap().to_string()
+    }
+
+    #[test]
+    fn the_example_shows_the_real_defaults() {
+        let uncomment =
+            |line: &'static str| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line);
+        let spelled_out: Vec<&str> = EXAMPLE.lines().map(uncomment).collect();
+        let effective = |text: &str| {
+            let config = Config::parse(text).unwrap();
+            let (settings, ctlplane) = (
+                config.conductor_settings(&DataDir::at(Some("/d".into())).unwrap()),
+                config.ctlplane.unwrap(),
+            );
+            format!("{settings:?} {} {} {}", ctlplane.http(), ctlplane.tls(), ctlplane.network().mtu)
+        };
+        assert_eq!(effective(&spelled_out.join("\r\n")), effective(&format!("\u{feff}{EXAMPLE}")));
+    }
+
+    #[test]
+    fn mistakes_are_named_without_quoting_the_file() {
+        assert!(error("\nlisen = 1").starts_with("line 2: unknown field `lisen`"));
+        assert!(!error("database = \"postgres://u:hunter2@h").contains("hunter2"));
+        assert!(error(&EXAMPLE.replace("198.18.0.1/24", "198.18.0.20/24")).contains("lies in the pool"));
+    }
+}

@@ -1,0 +1,121 @@
+//! `undercroft serve`: puts the parts together, and runs them until it is told to stop.
+
+mod provisioning;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use axum::Router;
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use undercroft_api::Site;
+use undercroft_conductor::Conductor;
+use undercroft_image::ChunkStore;
+use undercroft_stack::Stacks;
+use undercroft_store::{SiteKey, Store};
+
+use crate::config::{Config, Location};
+use crate::data_dir::DataDir;
+
+const USUAL_LISTEN: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 6385);
+
+#[derive(clap::Args)]
+pub(crate) struct Serve {
+    #[command(flatten)]
+    location: Location,
+    /// Where operators reach the API [default: 127.0.0.1:6385]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+}
+
+/// Tasks that run for as long as the server does.
+type Services = JoinSet<()>;
+
+pub(crate) async fn serve(Serve { location, listen }: Serve) -> Result<()> {
+    let (config, data_dir) = location.load()?;
+    let _lock = data_dir.lock()?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    raise_file_limit();
+    let token = data_dir.admin_token()?;
+    let listener = bind(listen.or(config.listen).unwrap_or(USUAL_LISTEN.into())).await?;
+    let site = open_site(&config, &data_dir).await?;
+
+    let mut services = Services::new();
+    if let Some(ctlplane) = &config.ctlplane {
+        provisioning::start(ctlplane, &site, &data_dir, &mut services).await?;
+    }
+    if let Err(refusal) = site.conductor.check_netboot() {
+        tracing::warn!("{refusal}");
+    }
+    let id = data_dir.server_id()?;
+    site.store.release_leases(id).await?;
+    services.spawn(site.conductor.clone().run(id));
+    services.spawn(site.stacks.clone().run(id));
+    announce(listener.local_addr()?, &data_dir)?;
+    services.spawn(serve_http(listener, site.operator_router(token)));
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        ended = services.join_next() => bail!("a part of the server stopped: {ended:?}"),
+    }
+    tracing::info!("stopping; work under way is taken up at the next start");
+    services.shutdown().await;
+    site.conductor.flush_events().await;
+    Ok(())
+}
+
+async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
+    let key = SiteKey::new(data_dir.site_key()?.expose().as_bytes());
+    let url = config.database.as_ref().map_or_else(|| data_dir.sqlite_url(), |url| url.expose().to_owned());
+    let store = Store::open(&url, key).await.context("cannot open the database")?;
+    let conductor = Conductor::new(store.clone(), config.conductor_settings(data_dir)).await?;
+    let node_url = config.ctlplane.as_ref().map(|ctlplane| format!("http://{}", ctlplane.http()));
+    Ok(Site {
+        stacks: Stacks::new(store.clone(), conductor.clone(), node_url),
+        store,
+        conductor,
+        chunks: ChunkStore::open(&data_dir.images())?,
+        upload_dir: Arc::new(data_dir.fresh_uploads()?),
+    })
+}
+
+fn announce(mut address: SocketAddr, data_dir: &DataDir) -> Result<()> {
+    if !address.ip().is_loopback() {
+        tracing::warn!("the API is plain HTTP, so on {address} the token crosses the network unencrypted");
+    }
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    data_dir.announce(&format!("http://{address}"))?;
+    tracing::info!(
+        "listening on http://{address}; the token is in {}",
+        data_dir.path().join("admin-token").display()
+    );
+    Ok(())
+}
+
+async fn bind(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+async fn serve_http(listener: TcpListener, router: Router) {
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    if let Err(error) =
+        axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await
+    {
+        tracing::error!(%error, "a listener failed");
+    }
+}
+
+/// Each node being deployed holds several connections, and the usual soft limit is 1024.
+fn raise_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
+}

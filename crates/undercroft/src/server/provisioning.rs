@@ -1,0 +1,97 @@
+//! What listens on the provisioning network.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+use undercroft_api::Site;
+use undercroft_model::{CTLPLANE, Digest, Network};
+use undercroft_netboot::Netboot;
+use undercroft_store::Store;
+
+use super::{Services, bind, serve_http};
+use crate::config::Ctlplane;
+use crate::data_dir::DataDir;
+
+pub(super) async fn start(
+    ctlplane: &Ctlplane,
+    site: &Site,
+    data_dir: &DataDir,
+    services: &mut Services,
+) -> Result<()> {
+    let hint = || format!("check that {} has the address {}", ctlplane.interface, ctlplane.address);
+    let plain = bind(ctlplane.http()).await.with_context(hint)?;
+    let secure = bind(ctlplane.tls()).await.with_context(hint)?.into_std()?;
+    let certificate = site.store.site_value("certificate", Certificate::generate()?).await?;
+    let config = undercroft_netboot::Config {
+        interface: ctlplane.interface.clone(),
+        address: ctlplane.address.addr(),
+        http_port: ctlplane.http().port(),
+        tls_port: ctlplane.tls().port(),
+        pin: Digest::of(&certificate.der),
+        network: ctlplane.network(),
+        boot_dir: data_dir.boot(),
+        kernel_args: ctlplane.kernel_args.clone(),
+        router_advertisements: ctlplane.router_advertisements.unwrap_or(true),
+    };
+    let netboot = Netboot::bind(config, site.conductor.hosts(), site.conductor.events()).await?;
+    save_network(&site.store, &ctlplane.network()).await?;
+
+    let acceptor = RustlsAcceptor::new(certificate.into_config()?).acceptor(NoDelayAcceptor);
+    let agents = site.agent_router().into_make_service_with_connect_info::<SocketAddr>();
+    let agents = axum_server::from_tcp(secure)?.acceptor(acceptor).serve(agents);
+    services.spawn(async {
+        if let Err(error) = agents.await {
+            tracing::error!(%error, "the agents' listener failed");
+        }
+    });
+    services.spawn(serve_http(plain, site.node_router().merge(netboot.router())));
+    services.spawn(netboot.run(CancellationToken::new()));
+    tracing::info!("serving DHCP, TFTP and HTTP on {} as {}", ctlplane.interface, ctlplane.address);
+    Ok(())
+}
+
+/// Refuses a change that would strand addresses which nodes hold.
+async fn save_network(store: &Store, network: &Network) -> Result<()> {
+    let mut writer = store.write().await?;
+    if let Some(held) =
+        writer.reserved_addresses(CTLPLANE).await?.iter().find(|held| !network.cidr.contains(*held))
+    {
+        bail!(
+            "a node holds {held}, outside {}; restore ctlplane's address, and undeploy before changing it",
+            network.cidr
+        );
+    }
+    writer.put_entry(network).await?;
+    Ok(writer.commit().await?)
+}
+
+/// Agents pin it by its hash, so its name and dates do not matter.
+#[derive(Serialize, Deserialize)]
+struct Certificate {
+    der: Vec<u8>,
+    pkcs8_key: Vec<u8>,
+}
+
+impl Certificate {
+    fn generate() -> Result<Self> {
+        let made = rcgen::generate_simple_self_signed(["undercroft".to_owned()])?;
+        Ok(Self { der: made.cert.der().to_vec(), pkcs8_key: made.signing_key.serialize_der() })
+    }
+
+    fn into_config(self) -> Result<RustlsConfig> {
+        let key = PrivatePkcs8KeyDer::from(self.pkcs8_key).into();
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the agent small")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let config = rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![self.der.into()], key)?;
+        Ok(RustlsConfig::from_config(Arc::new(config)))
+    }
+}
