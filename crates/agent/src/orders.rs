@@ -26,8 +26,8 @@ pub struct Machine {
     pub console: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
-/// Serves one boot, connecting from `params.address`. It ends only with an error: the server refused the
-/// agent, or never let it register. Once the future is dropped, nothing more is written to any disk.
+/// Serves one boot, connecting from `params.address`. It ends when the server revokes the token, which is
+/// an error only before the first outcome. Once the future is dropped, nothing more is written to any disk.
 pub async fn run(params: BootParams, machine: Machine) -> Result<(), Error> {
     let Machine { hardware, console } = machine;
     hardware.disks.iter().for_each(|disk| console(&format!("found {}", describe(disk))));
@@ -39,7 +39,15 @@ pub async fn run(params: BootParams, machine: Machine) -> Result<(), Error> {
     let mut newest_epoch = i64::MIN;
     let mut outcomes = HashMap::<Uuid, Status>::new();
     loop {
-        let Some(order) = server.next_order().await? else { continue };
+        let order = match server.next_order().await {
+            Ok(Some(order)) => order,
+            Ok(None) => continue,
+            Err(Error::Refused { status: 401, .. }) if !outcomes.is_empty() => {
+                server.say("the server has ended this boot");
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
         if order.epoch < newest_epoch {
             server.say(&format!("ignoring an order of epoch {}, having seen {newest_epoch}", order.epoch));
             tokio::time::sleep(PAUSE_AFTER_OLD_ORDER).await;

@@ -91,7 +91,7 @@ impl Bench {
         self.script().orders.extend(orders);
         // Spawned as a simulated machine would be, which needs the future to be `Send`.
         let end = tokio::spawn(undercroft_agent::run(self.serve(true), self.machine())).await.unwrap();
-        assert!(matches!(end, Err(Error::Refused { status: 401, .. })), "{end:?}");
+        assert!(end.is_ok(), "{end:?}");
         let reports = std::mem::take(&mut self.script().reports);
         let line = |status| match status {
             Status::Step { message } => format!("step {message}"),
