@@ -48,6 +48,8 @@ CREATE TABLE resource (
     stack_id TEXT NOT NULL REFERENCES stack (id),
     name TEXT NOT NULL,
     physical_id TEXT NOT NULL UNIQUE,
+    -- Set for a server.
+    node_id TEXT,
     sealed_record TEXT NOT NULL,
     PRIMARY KEY (stack_id, name)
 );

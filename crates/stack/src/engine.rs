@@ -56,7 +56,7 @@ impl Stacks {
             self.act(&mut writer, &mut run, facts.now).await?;
             save(&mut writer, &mut run).await?;
             if !run.stack.status.is_in_progress() {
-                tracing::info!(stack = %run.stack.name, "{}: {}", run.stack.status, run.stack.reason.escape_debug());
+                tracing::info!(stack = %run.stack.name, "{}: {}", run.stack.status, run.stack.reason.replace(char::is_control, " "));
                 writer.end_operation(lease).await?;
                 return Ok(writer.commit().await?);
             }
@@ -139,7 +139,8 @@ async fn gather(reader: &mut Reader, stack: Uuid) -> Result<Facts, Error> {
 pub(crate) async fn save(writer: &mut Writer, run: &mut Run) -> Result<(), Error> {
     let (stack, changes) = (&run.stack, std::mem::take(&mut run.changes));
     for record in changes.records.iter().map(|position| &run.records.all()[*position]) {
-        writer.put_resource(stack.id, &record.name, &record.physical_id, record).await?;
+        let node = record.placement.as_ref().map(|place| place.node);
+        writer.put_resource(stack.id, &record.name, &record.physical_id, node, record).await?;
     }
     if !changes.events.is_empty() {
         writer.add_stack_events(stack.id, &changes.events).await?;

@@ -128,6 +128,11 @@ impl Stacks {
         Ok(Records::new(self.store.read().await?.resources(stack).await?).into_vec())
     }
 
+    /// The resources that have a node, in the template's order.
+    pub async fn servers(&self, stack: Uuid) -> Result<Vec<Record>, Error> {
+        Ok(Records::new(self.store.read().await?.servers(stack).await?).into_vec())
+    }
+
     pub async fn details(&self, stack: &Stack) -> Result<Details, Error> {
         let mut reader = self.store.read().await?;
         let Some(definition) = reader.definition::<Definition>(stack.id).await? else {

@@ -31,20 +31,26 @@ impl SiteKey {
 
     /// `row` names the value's place, so that it cannot be moved to another.
     pub(crate) fn seal(&self, row: &str, value: &impl Serialize) -> Result<String, Error> {
+        self.encrypt(row, &serde_json::to_vec(value)?)
+    }
+
+    pub(crate) fn open<T: DeserializeOwned>(&self, row: &str, sealed: &str) -> Result<T, Error> {
+        Ok(serde_json::from_slice(&self.decrypt(row, sealed).ok_or_else(|| damaged(row))?)?)
+    }
+
+    // These two are not generic, so that the cipher is compiled once, here, where it is always optimised.
+    fn encrypt(&self, row: &str, msg: &[u8]) -> Result<String, Error> {
         let mut nonce = [0; 24];
         getrandom::fill(&mut nonce).map_err(Error::Random)?;
-        let payload = Payload { msg: &serde_json::to_vec(value)?, aad: row.as_bytes() };
+        let payload = Payload { msg, aad: row.as_bytes() };
         let sealed = self.cipher.encrypt(&nonce.into(), payload).map_err(|_| damaged(row))?;
         Ok(format!("{PREFIX}{}", BASE64_STANDARD.encode([&nonce[..], &sealed].concat())))
     }
 
-    pub(crate) fn open<T: DeserializeOwned>(&self, row: &str, sealed: &str) -> Result<T, Error> {
-        let decrypt = || {
-            let bytes = BASE64_STANDARD.decode(sealed.strip_prefix(PREFIX)?).ok()?;
-            let (nonce, msg) = bytes.split_first_chunk::<24>()?;
-            self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: row.as_bytes() }).ok()
-        };
-        Ok(serde_json::from_slice(&decrypt().ok_or_else(|| damaged(row))?)?)
+    fn decrypt(&self, row: &str, sealed: &str) -> Option<Vec<u8>> {
+        let bytes = BASE64_STANDARD.decode(sealed.strip_prefix(PREFIX)?).ok()?;
+        let (nonce, msg) = bytes.split_first_chunk::<24>()?;
+        self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: row.as_bytes() }).ok()
     }
 }
 

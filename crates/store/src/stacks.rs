@@ -7,7 +7,7 @@ use sqlx::any::AnyRow;
 use undercroft_model::{Stack, StackEvent};
 use uuid::Uuid;
 
-use crate::row::{Columns, damaged, text};
+use crate::row::{Columns, damaged, maybe_text, text};
 use crate::session::Query;
 use crate::{Error, Reader, Writer};
 
@@ -71,6 +71,17 @@ impl Reader {
     pub async fn resources<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Vec<T>, Error> {
         let query = sqlx::query("SELECT * FROM resource WHERE stack_id = $1").bind(text(stack));
         Ok(self.load_resources(query).await?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    /// The resources that have a node.
+    pub async fn servers<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Vec<T>, Error> {
+        let query = sqlx::query("SELECT * FROM resource WHERE stack_id = $1 AND node_id IS NOT NULL");
+        Ok(self
+            .load_resources(query.bind(text(stack)))
+            .await?
+            .into_iter()
+            .map(|(_, record)| record)
+            .collect())
     }
 
     pub async fn resource<T: DeserializeOwned>(
@@ -190,15 +201,17 @@ impl Writer {
         stack: Uuid,
         name: &str,
         physical_id: &str,
+        node: Option<Uuid>,
         record: &impl Serialize,
     ) -> Result<(), Error> {
         let query = sqlx::query(
-            "INSERT INTO resource (stack_id, name, physical_id, sealed_record) VALUES ($1, $2, $3, $4)
-             ON CONFLICT (stack_id, name) DO UPDATE SET physical_id = $3, sealed_record = $4",
+            "INSERT INTO resource (stack_id, name, physical_id, sealed_record, node_id) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (stack_id, name) DO UPDATE SET physical_id = $3, sealed_record = $4, node_id = $5",
         );
         let physical_id = text(physical_id);
         let sealed = self.store.key.seal(&resource_place(stack, &physical_id), record)?;
-        self.run(query.bind(text(stack)).bind(text(name)).bind(physical_id).bind(sealed)).await.map(drop)
+        let query = query.bind(text(stack)).bind(text(name)).bind(physical_id).bind(sealed);
+        self.run(query.bind(maybe_text(node))).await.map(drop)
     }
 
     /// Stores a signal in place of any with the same id, and returns how many the handle has.

@@ -74,7 +74,7 @@ pub(super) async fn hardware(State(site): State<Site>, Path(name): Path<String>)
 
 pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Value>> {
     let stack = find_stack(&site, &name).await?;
-    let records = site.stacks.resources(stack.id).await?;
+    let records = site.stacks.servers(stack.id).await?;
     let standings = site.store.read().await?.standings(stack.id).await?;
     let states: HashMap<Uuid, ProvisionState> =
         standings.into_iter().map(|node| (node.id, node.state)).collect();

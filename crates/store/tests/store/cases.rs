@@ -104,7 +104,7 @@ pub(crate) async fn secrets_are_sealed_under_the_site_key(url: &str) {
     let mut writer = store.write().await.unwrap();
     writer.add_node(&node("a", "bmc", &[])).await.unwrap();
     writer.add_stack(&stack, &"hunter2").await.unwrap();
-    writer.put_resource(stack.id, "Key", "id", &"hunter2").await.unwrap();
+    writer.put_resource(stack.id, "Key", "id", None, &"hunter2").await.unwrap();
     writer.put_signal(stack.id, "Handle", "id", &"hunter2").await.unwrap();
     writer.start_operation(Work::Stack, stack.id, &"hunter2").await.unwrap();
     writer.commit().await.unwrap();
@@ -197,7 +197,9 @@ pub(crate) async fn a_deleted_stack_frees_its_name_and_keeps_its_events(url: &st
     let mut writer = store.write().await.unwrap();
     writer.add_stack(&old, &"template").await.unwrap();
     writer.add_stack_events(old.id, &events).await.unwrap();
-    writer.put_resource(old.id, "Key", "AKID", &7).await.unwrap();
+    writer.put_resource(old.id, "Key", "AKID", None, &7).await.unwrap();
+    writer.put_resource(old.id, "Server", "uuid", Some(Uuid::new_v4()), &8).await.unwrap();
+    assert_eq!(writer.servers::<i32>(old.id).await.unwrap(), [8]);
     assert_eq!(writer.physical_resource("AKID").await.unwrap(), Some((old.id, 7)));
     assert_eq!(writer.put_signal(old.id, "Handle", "a", &1).await.unwrap(), 1);
     assert_eq!(writer.put_signal(old.id, "Handle", "a", &2).await.unwrap(), 1);
