@@ -125,7 +125,7 @@ impl Conductor {
                 Some(error) => (Severity::Error, format!("{before} → {}: {error}", node.state)),
                 None => (Severity::Info, format!("{before} → {}", node.state)),
             };
-            tracing::info!(node = %node.label(), "{}", message.escape_debug());
+            tracing::info!(node = %node.label(), "{}", message.replace(char::is_control, " "));
             self.note(node.id, EventKind::State, severity, message);
         }
         Ok(writer.save_node(node).await?)

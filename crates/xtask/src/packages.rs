@@ -4,7 +4,7 @@ use Level::{Demo, Interop, Test};
 
 pub(crate) const PYTHON_LINTERS: &[&str] = &["mypy==2.5.0", "ruff==0.17.8"];
 pub(crate) const PYTHON_PEERS: &[&str] =
-    &["PyYAML==6.0.3", "pyghmi==1.6.19", "sushy==5.14.0", "sushy-tools==2.2.0"];
+    &["PyYAML==6.0.3", "os-collect-config==14.1.0", "pyghmi==1.6.19", "sushy==5.14.0", "sushy-tools==2.2.0"];
 
 /// Each level needs the packages of those before it too.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +42,7 @@ const PACKAGES: &[Package] = &[
     tool(Demo, "util-linux", "unshare"),
     tool(Demo, "xz-utils", "xz"),
     tool(Test, "busybox", "busybox"),
+    tool(Test, "curl", "curl"),
     tool(Test, "fdisk", "sfdisk"),
     tool(Test, "git", "git"),
     files(Test, "postgresql"),

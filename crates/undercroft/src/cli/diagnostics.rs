@@ -57,8 +57,7 @@ fn mark(mistake: &Diagnostic, files: &BTreeMap<String, String>) {
     };
     let theme = if io::stderr().is_terminal() { GraphicalTheme::default() } else { GraphicalTheme::none() };
     let mut text = String::new();
-    // The lines around a mistake may hold a hidden parameter's default.
-    let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0).with_wrap_lines(false);
+    let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
     match handler.render_report(&mut text, report.as_ref()) {
         Ok(()) => drop(writeln!(io::stderr(), "{text}")),
         Err(_) => remark(format!("error: {mistake}")),

@@ -50,8 +50,8 @@ struct Display {
 
 impl Display {
     fn show(&mut self, events: &[StackEvent], servers: &[ServerProgress]) {
-        servers.iter().for_each(|server| self.show_server(server));
         events.iter().for_each(|event| self.show_event(event));
+        servers.iter().for_each(|server| self.show_server(server));
     }
 
     fn show_server(&mut self, server: &ServerProgress) {

@@ -1,0 +1,194 @@
+//! A running server, alone or with a lab, and commands against it.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Ran, binary, eventually};
+
+/// A bridge with no ports, in a namespace with no route out. `cat` holds it until we go away.
+const ISOLATE: &str = "PATH=$PATH:/usr/sbin; ip link set lo up && ip link add ctlplane type bridge && \
+                       ip addr add 198.18.0.1/24 dev ctlplane && ip link set ctlplane up && echo ready && exec cat";
+const CTLPLANE: &str = "[ctlplane]\ninterface = 'ctlplane'\naddress = '198.18.0.1/24'\n\
+                        pool = { start = '198.18.0.10', end = '198.18.0.20' }\n";
+
+pub struct Site {
+    /// The server, or the lab.
+    process: Option<Child>,
+    namespace: Option<Child>,
+    pub url: String,
+    pub token: String,
+    dir: TempDir,
+}
+
+impl Site {
+    fn new() -> Self {
+        let (process, namespace, url, token) = Default::default();
+        Self { process, namespace, url, token, dir: tempfile::tempdir().unwrap() }
+    }
+
+    /// `undercroft lab up` with these options.
+    pub fn lab(options: &str) -> Self {
+        let mut site = Self::new();
+        let mut command = site.command(&format!("lab up --json --dir lab {options}"));
+        let lab = site.process.insert(command.stdout(Stdio::piped()).stderr(site.log()).spawn().unwrap());
+        let line = first_line(lab);
+        let variables: Value = serde_json::from_str(&line).unwrap_or_else(|_| panic!("{}", site.read("log")));
+        [site.url, site.token] =
+            ["UNDERCROFT_URL", "UNDERCROFT_TOKEN"].map(|name| variables[name].as_str().unwrap().to_owned());
+        site
+    }
+
+    /// A server with no provisioning network.
+    pub fn server() -> Self {
+        let mut site = Self::new();
+        site.write("config.toml", "");
+        site.restart();
+        site
+    }
+
+    /// A server with a provisioning network and no machines. Every command runs in its namespace.
+    pub fn isolated_server() -> Self {
+        let mut site = Self::new();
+        let mut holder = Command::new("unshare");
+        holder
+            .args(["--map-root-user", "--net", "sh", "-c", ISOLATE])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        assert_eq!(first_line(site.namespace.insert(holder.spawn().unwrap())), "ready\n");
+        site.write("config.toml", CTLPLANE);
+        site.restart();
+        site
+    }
+
+    /// Kills the server outright, if it runs, and starts it.
+    pub fn restart(&mut self) {
+        if let Some(mut server) = self.process.take() {
+            server.kill().unwrap();
+            server.wait().unwrap();
+            fs::remove_file(self.path("data/url")).unwrap();
+        }
+        let mut command = self.command("serve --config config.toml --data-dir data --listen 127.0.0.1:0");
+        let mut server = command.env("UNDERCROFT_LOG", "debug").stderr(self.log()).spawn().unwrap();
+        eventually("the server listens", || {
+            assert!(server.try_wait().unwrap().is_none(), "{}", self.read("log"));
+            self.path("data/url").exists()
+        });
+        self.process = Some(server);
+        [self.url, self.token] =
+            ["data/url", "data/admin-token"].map(|file| self.read(file).trim().to_owned());
+    }
+
+    /// Any program, in the site's directory and with its variables.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(&program);
+        if let Some(holder) = &self.namespace {
+            command = Command::new("nsenter");
+            command
+                .args(["--user", "--net", "--preserve-credentials", "--target", &holder.id().to_string()])
+                .arg(program);
+        }
+        command.current_dir(&self.dir).stdin(Stdio::null());
+        command.env("UNDERCROFT_URL", &self.url).env("UNDERCROFT_TOKEN", &self.token).env("no_proxy", "*");
+        command
+    }
+
+    /// `undercroft` with these arguments, split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(binary());
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        Ran::from(&mut self.command(arguments))
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        self.run(&format!("--json {arguments}")).json()
+    }
+
+    /// One field of every item that a listing command prints.
+    #[track_caller]
+    pub fn column(&self, arguments: &str, field: &str) -> Vec<Value> {
+        self.json(arguments).as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+    }
+
+    /// A stack's output, once it is known.
+    pub fn output(&self, stack: &str, key: &str) -> String {
+        let mut value = None;
+        eventually(&format!("{key} is known"), || {
+            let shown = self.json(&format!("stack show {stack}"));
+            let output =
+                shown["outputs"].as_array().unwrap().iter().find(|output| output["output_key"] == key);
+            value = output.unwrap()["output_value"].as_str().map(str::to_owned);
+            value.is_some()
+        });
+        value.unwrap()
+    }
+
+    /// The status and the body of curl's answer.
+    pub fn curl(&self, url: &str, options: &[&str]) -> (u16, String) {
+        let ran = Ran::from(
+            self.program("curl").args(["-sS", "-m", "60", "-w", "\n%{http_code}"]).args(options).arg(url),
+        );
+        let (body, status) = ran.stdout.rsplit_once('\n').unwrap_or_else(|| panic!("{}", ran.stderr));
+        (status.parse().unwrap(), body.to_owned())
+    }
+
+    /// An authenticated call with a JSON body, or with none for `Value::Null`.
+    pub fn api(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
+        let (token, text) = (format!("X-Auth-Token: {}", self.token), body.to_string());
+        let mut options = vec!["-X", method, "-H", &token];
+        if !body.is_null() {
+            options.extend(["-H", "Content-Type: application/json", "--data-binary", &text]);
+        }
+        let (status, answer) = self.curl(&format!("{}{path}", self.url), &options);
+        (status, serde_json::from_str(&answer).unwrap_or_default())
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.dir.path().join(file)
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(file)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(file), content).unwrap();
+    }
+
+    pub fn console(&self, node: &str) -> String {
+        self.read(&format!("lab/consoles/{node}.log"))
+    }
+
+    fn log(&self) -> File {
+        File::options().create(true).append(true).open(self.path("log")).unwrap()
+    }
+}
+
+fn first_line(child: &mut Child) -> String {
+    let mut line = String::new();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    line
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        for child in [&mut self.process, &mut self.namespace].into_iter().flatten() {
+            let _ = kill_process(Pid::from_child(child), Signal::TERM);
+            let _ = child.wait();
+        }
+        if std::thread::panicking() {
+            let consoles = ["node0", "node1", "node2"].map(|node| self.console(node)).join("\n---\n");
+            eprintln!("{}\n{consoles}", self.read("lab/server.log"));
+        }
+    }
+}

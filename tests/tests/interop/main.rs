@@ -1,0 +1,20 @@
+//! The whole product against other people's templates and programs.
+#![cfg(test)]
+
+mod inputs;
+mod os_collect_config;
+mod overcloud;
+
+use std::path::PathBuf;
+
+fn under(variable: &str, path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set"))).join(path)
+}
+
+fn corpus(path: &str) -> PathBuf {
+    under("UNDERCROFT_CORPUS", path)
+}
+
+fn peer(program: &str) -> PathBuf {
+    under("UNDERCROFT_PEERS", "bin").join(program)
+}
