@@ -4,16 +4,15 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Output, Stdio};
-use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
 /// A private `TMPDIR`. Its path is on the command line of every process of a lab that uses it.
-struct Site(TempDir);
+struct Scratch(TempDir);
 
-impl Site {
+impl Scratch {
     fn new() -> Self {
         Self(tempfile::tempdir().expect("a temporary directory"))
     }
@@ -61,7 +60,7 @@ impl Site {
 
     /// The namespace and its devices have no name, so they go with the processes.
     fn leftovers(&self) -> Vec<String> {
-        let files = fs::read_dir(self.0.path()).expect("the site").flatten();
+        let files = fs::read_dir(self.0.path()).expect("the scratch directory").flatten();
         let files = files.map(|file| file.path().display().to_string());
         files.chain(self.processes().into_iter().map(|(_, command)| command)).collect()
     }
@@ -72,12 +71,7 @@ impl Site {
 
     /// For when the process that could be waited for is not the one that cleans up.
     fn assert_clean_soon(&self) {
-        for _ in 0..600 {
-            if !self.leftovers().is_empty() {
-                std::thread::sleep(Duration::from_millis(100));
-            }
-        }
-        self.assert_clean();
+        undercroft_tests::eventually("nothing is left of the lab", || self.leftovers().is_empty());
     }
 }
 
@@ -87,22 +81,22 @@ fn text(bytes: &[u8]) -> String {
 
 #[test]
 fn the_command_gives_the_status_and_has_standard_output_to_itself() {
-    let site = Site::new();
-    let output = site.run(&["run", "--", "sh", "-c", "pwd; readlink /proc/self/ns/net; exit 7"]);
+    let scratch = Scratch::new();
+    let output = scratch.run(&["run", "--", "sh", "-c", "pwd; readlink /proc/self/ns/net; exit 7"]);
     assert_eq!(output.status.code(), Some(7), "{output:?}");
     let namespace = fs::read_link("/proc/self/ns/net").unwrap();
-    assert_eq!(text(&output.stdout), format!("{}\n{}\n", site.0.path().display(), namespace.display()));
+    assert_eq!(text(&output.stdout), format!("{}\n{}\n", scratch.0.path().display(), namespace.display()));
     assert!(text(&output.stderr).contains("--dir"), "{output:?}");
-    site.assert_clean();
+    scratch.assert_clean();
 
-    assert_eq!(site.run(&["run", "--", "./no-such-program"]).status.code(), Some(127));
-    site.assert_clean();
+    assert_eq!(scratch.run(&["run", "--", "./no-such-program"]).status.code(), Some(127));
+    scratch.assert_clean();
 }
 
 #[test]
 fn the_command_finds_available_nodes_that_will_be_cleaned_in_future() {
-    let site = Site::new();
-    let mut lab = site.lab(&["run", "--"]);
+    let scratch = Scratch::new();
+    let mut lab = scratch.lab(&["run", "--"]);
     let output = lab.arg(undercroft_tests::binary()).args(["node", "list", "--json"]).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let nodes: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
@@ -110,15 +104,15 @@ fn the_command_finds_available_nodes_that_will_be_cleaned_in_future() {
     for node in nodes {
         assert_eq!((&node["provision_state"], &node["automated_clean"]), (&"available".into(), &true.into()));
     }
-    site.assert_clean();
+    scratch.assert_clean();
 }
 
 #[test]
 fn both_kinds_of_bmc_answer_outside_the_lab_and_a_blank_disk_does_not_boot() {
-    let site = Site::new();
+    let scratch = Scratch::new();
     let (mut lab, _) =
-        site.start(&["run", "--dir", "kept", "--", "sh", "-c", "echo started; exec sleep 600"]);
-    let dir = site.0.path().join("kept");
+        scratch.start(&["run", "--dir", "kept", "--", "sh", "-c", "echo started; exec sleep 600"]);
+    let dir = scratch.0.path().join("kept");
     assert_eq!(fs::metadata(dir.join("instackenv.json")).unwrap().permissions().mode() & 0o777, 0o600);
     let list: Value = serde_json::from_slice(&fs::read(dir.join("instackenv.json")).unwrap()).unwrap();
 
@@ -138,52 +132,52 @@ fn both_kinds_of_bmc_answer_outside_the_lab_and_a_blank_disk_does_not_boot() {
             assert!(console.contains(expected), "{console}");
         }
     }
-    assert_eq!(site.leftovers(), [dir.display().to_string()]);
+    assert_eq!(scratch.leftovers(), [dir.display().to_string()]);
 }
 
 #[test]
 fn a_signal_reaches_the_command_and_nothing_is_left() {
     for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143)] {
-        let site = Site::new();
-        let mut lab = site.start_busy();
+        let scratch = Scratch::new();
+        let mut lab = scratch.start_busy();
         kill_process(Pid::from_child(&lab), signal).unwrap();
         assert_eq!(lab.wait().unwrap().code(), Some(status));
-        site.assert_clean();
+        scratch.assert_clean();
     }
 }
 
 #[test]
 fn nothing_is_left_when_the_lab_is_killed() {
-    let site = Site::new();
-    let mut lab = site.start_busy();
+    let scratch = Scratch::new();
+    let mut lab = scratch.start_busy();
     lab.kill().unwrap();
     lab.wait().unwrap();
-    site.assert_clean_soon();
+    scratch.assert_clean_soon();
 }
 
 #[test]
 fn the_death_of_the_server_or_the_holder_is_reported() {
     for (victim, report) in [(" serve ", "server has died"), (" lab hold ", "process has ended")] {
-        let site = Site::new();
-        let (lab, line) = site.start(&["up", "--json"]);
+        let scratch = Scratch::new();
+        let (lab, line) = scratch.start(&["up", "--json"]);
         let variables: Value = serde_json::from_str(&line).unwrap();
         assert!(variables["UNDERCROFT_URL"].as_str().unwrap().starts_with("http://127.0.0.1:"));
-        kill_process(site.process(victim), Signal::KILL).unwrap();
+        kill_process(scratch.process(victim), Signal::KILL).unwrap();
         let output = lab.wait_with_output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(text(&output.stderr).contains(report), "{output:?}");
-        site.assert_clean_soon();
+        scratch.assert_clean_soon();
     }
 }
 
 #[test]
 fn a_directory_that_is_not_a_labs_is_refused() {
-    let site = Site::new();
-    let precious = site.0.path().join("instackenv.json");
+    let scratch = Scratch::new();
+    let precious = scratch.0.path().join("instackenv.json");
     fs::write(&precious, "mine").unwrap();
-    let output = site.run(&["run", "--dir", ".", "--", "true"]);
+    let output = scratch.run(&["run", "--dir", ".", "--", "true"]);
     assert_eq!(output.status.code(), Some(1));
     assert!(text(&output.stderr).contains("not a lab's"), "{output:?}");
     assert_eq!(fs::read_to_string(&precious).unwrap(), "mine");
-    assert_eq!(site.leftovers(), [precious.display().to_string()]);
+    assert_eq!(scratch.leftovers(), [precious.display().to_string()]);
 }

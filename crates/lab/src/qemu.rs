@@ -31,8 +31,8 @@ pub(crate) fn check_host() -> Result<()> {
     program()?;
     programs::installed(OVMF_CODE, "ovmf")?;
     open_device("/dev/net/tun").context(
-        "qemu machines need tap devices, and /dev/net/tun does not open; \
-         run as root, give yourself access to it, or use --machines sim",
+        "qemu machines need tap devices; run as root, get access to /dev/net/tun, or use --machines sim. \
+         Opening it gave",
     )
 }
 

@@ -19,7 +19,7 @@ use self::drive::Settings;
 pub use self::init::pid1;
 
 const PREFIX: &str = "undercroft-demo: ";
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// The machine under the image.
@@ -93,9 +93,10 @@ impl Follower {
             if let Some(new) = complaint.as_ref().filter(|_| complaint != last_complaint) {
                 say(host, format_args!("{new}; will try again"));
             }
+            // Hurry only while the first metadata is awaited.
+            tokio::time::sleep(if complaint.is_some() { pause } else { LONGEST_PAUSE }).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
             last_complaint = complaint;
-            tokio::time::sleep(pause).await;
-            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
         }
     }
 

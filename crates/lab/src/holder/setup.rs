@@ -18,8 +18,8 @@ use crate::rack::Node;
 
 /// Nodes in one enrolment request.
 const BATCH: usize = 200;
-/// Nodes on their way to `available` at one time.
-const AT_ONCE: usize = 64;
+/// Nodes on their way to `available` at one time. Each is polled, so more would only slow the server.
+const AT_ONCE: usize = 8;
 
 pub(super) fn write_node_list(directory: &Directory, nodes: &[Node], bmc_ports: &[u16]) -> Result<()> {
     let nodes: Vec<_> = nodes.iter().zip(bmc_ports).map(|(node, port)| node.instackenv(*port)).collect();
