@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-use undercroft_model::{Flavor, Image, Key, Network, NodeSettings};
+use undercroft_model::{Flavor, Image, Key, Network};
 use uuid::Uuid;
 
 use crate::wire::{
@@ -48,10 +48,6 @@ impl Client {
         self.fetch(self.ironic(Method::GET, &["nodes", node]), "").await
     }
 
-    pub async fn create_node(&self, settings: &NodeSettings) -> Result<Node, Error> {
-        self.fetch(self.ironic(Method::POST, &["nodes"]).json(settings), "").await
-    }
-
     /// Enrols all the nodes with their ports, or none.
     pub async fn enrol(&self, nodes: &[Enrolment]) -> Result<Vec<Node>, Error> {
         self.fetch(self.native(Method::POST, &["enrolments"]).json(&json!({ "nodes": nodes })), "/nodes")
@@ -61,11 +57,6 @@ impl Client {
     /// Applies a JSON Patch.
     pub async fn patch_node(&self, node: &str, patch: &Value) -> Result<Node, Error> {
         self.fetch(self.ironic(Method::PATCH, &["nodes", node]).json(patch), "").await
-    }
-
-    pub async fn set_traits(&self, node: &str, traits: &[String]) -> Result<(), Error> {
-        self.call(self.ironic(Method::PUT, &["nodes", node, "traits"]).json(&json!({ "traits": traits })))
-            .await
     }
 
     pub async fn start_maintenance(&self, node: &str, reason: Option<&str>) -> Result<(), Error> {

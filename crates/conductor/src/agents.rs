@@ -41,6 +41,7 @@ impl Conductor {
             Some(_) => {
                 Err("a second agent claimed this boot: the machine restarted, or another uses its MAC".into())
             }
+            None if node.maintenance => Err("the node was put in maintenance; nothing was written".into()),
             None => boot.outcome.clone().unwrap_or(identified),
         };
         match &admitted {

@@ -5,6 +5,7 @@
 
 mod activity;
 mod agents;
+mod bmc_steps;
 mod config_drive;
 mod error;
 mod identity;

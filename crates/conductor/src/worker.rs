@@ -4,24 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use undercroft_bmc::{Bmc, BmcError, BootRequest, Exchange};
-use undercroft_model::{BootDevice, EventKind, Identity, Node, PowerState, Severity};
+use undercroft_model::{EventKind, Node, Severity};
 use undercroft_store::Lease;
 
+use crate::bmc_steps::Findings;
 use crate::job::{Job, Step, Waiting};
 use crate::{Conductor, Error};
 
-const BMC_TRIES: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 /// Commits wake a worker; this only bounds the harm of a missed one.
 const SAFETY_NET: Duration = Duration::from_secs(30);
-
-/// What a step learned from the BMC.
-#[derive(Default)]
-struct Findings {
-    power: Option<PowerState>,
-    identity: Option<Identity>,
-}
 
 impl Conductor {
     pub(crate) async fn work(self: Arc<Self>, lease: Lease) {
@@ -111,70 +103,6 @@ impl Conductor {
                 job.boot_again(node);
             }
         }
-    }
-
-    async fn drive_bmc(&self, node: &Node, job: &Job, step: Step) -> Result<Findings, String> {
-        let access = node.settings.bmc().ok().flatten().ok_or("the node has no BMC address")?;
-        let (id, events) = (node.id, self.events());
-        let trace = Arc::new(move |Exchange { summary, ok }| {
-            let severity = if ok { Severity::Info } else { Severity::Warning };
-            events.record(
-                undercroft_model::Event::now(Some(id), EventKind::Bmc, summary).with_severity(severity),
-            );
-        });
-        let mut tries = 1;
-        loop {
-            let mut bmc = Bmc::new(access.clone(), self.bmc_options()).with_trace(trace.clone());
-            let result = self.bmc_step(&mut bmc, node, job, step).await;
-            bmc.close().await;
-            let error = match result {
-                Ok(findings) => return Ok(findings),
-                Err(error) => error,
-            };
-            // A second press of the power button could start a machine that has just shut down.
-            if !error.is_transient() || tries == BMC_TRIES || step == Step::SoftOff {
-                self.note(id, EventKind::Bmc, Severity::Error, error.to_string());
-                return Err(format!("{} failed: {error}", step.doing()));
-            }
-            self.note(id, EventKind::Bmc, Severity::Warning, format!("try {tries} of {BMC_TRIES}: {error}"));
-            tries += 1;
-            tokio::time::sleep(RETRY_PAUSE).await;
-        }
-    }
-
-    async fn bmc_step(
-        &self,
-        bmc: &mut Bmc,
-        node: &Node,
-        job: &Job,
-        step: Step,
-    ) -> Result<Findings, BmcError> {
-        let mut findings = Findings::default();
-        if job.is_about_to_netboot() {
-            findings.identity = Some(bmc.identity().await?);
-        }
-        match step {
-            Step::Verify => findings.power = Some(bmc.power_state().await?),
-            Step::PowerOn => bmc.ensure_power(PowerState::On).await?,
-            Step::PowerOff => bmc.ensure_power(PowerState::Off).await?,
-            Step::SoftOff => bmc.soft_off().await?,
-            Step::Netboot => self.boot(bmc, node, BootDevice::Pxe).await?,
-            Step::BootDisk => self.boot(bmc, node, BootDevice::Disk).await?,
-            Step::AwaitAgent | Step::AwaitOutcome => {}
-        }
-        Ok(findings)
-    }
-
-    /// Sets the device just before power-on, since an IPMI override lapses after a minute.
-    async fn boot(&self, bmc: &mut Bmc, node: &Node, device: BootDevice) -> Result<(), BmcError> {
-        let reported = node.hardware.as_ref().map(|hardware| hardware.boot_mode);
-        let mode = node.settings.properties.boot_mode().ok().flatten().or(reported);
-        for warning in
-            bmc.set_boot(BootRequest { device, mode, persistent: device == BootDevice::Disk }).await?
-        {
-            self.note(node.id, EventKind::Bmc, Severity::Warning, warning);
-        }
-        bmc.ensure_power(PowerState::On).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
-use undercroft_model::{BAREMETAL, Driver, MacAddr, NodeSettings};
+use undercroft_model::{BAREMETAL, Driver, MacAddr, NodeSettings, parse_flag};
 use undercroft_yaml::{Node, Span};
 
 /// Keys of a node that become its properties, with Ironic's names for them.
@@ -224,12 +224,14 @@ fn capabilities(entry: &Node) -> Result<Option<String>, Mistake> {
     Ok(Some(pairs.join(",")).filter(|all| !all.is_empty()))
 }
 
+/// The MACs that may boot.
 fn macs(entry: &Node) -> Result<Vec<MacAddr>, Mistake> {
     let items = |key| {
         field(entry, key).map_or(&[][..], |value| value.as_list().unwrap_or(std::slice::from_ref(value)))
     };
     let mut macs = Vec::new();
-    for item in items("mac").iter().chain(items("ports")) {
+    let boots = |port: &&Node| text_of(port, "pxe_enabled").and_then(parse_flag) != Some(false);
+    for item in items("mac").iter().chain(items("ports").iter().filter(boots)) {
         let item = field(item, "address").unwrap_or(item);
         let mac = item
             .text()
@@ -257,7 +259,7 @@ mod tests {
             {"name": "a", "pm_type": "pxe_ipmitool", "pm_addr": "bmc-a", "pm_port": "6230", "cpu": "8",
              "mac": ["02:00:00:00:00:0A"], "colour": "red"},
             {"pm_type": "idrac", "pm_addr": "bmc-b", "pm_port": 8443, "pm_system_id": "/redfish/v1/Systems/2",
-             "redfish_verify_ca": false, "ports": [{"address": "02-00-00-00-00-0b"}]},
+             "redfish_verify_ca": false, "ports": [{"address": "02-00-00-00-00-0b"}, {"address": "020000000001", "pxe_enabled": false}]},
             {"name": "c", "pm_type": "pxe_ssh"}
         ]}"#;
         for text in

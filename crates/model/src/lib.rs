@@ -22,6 +22,7 @@ macro_rules! text_form {
 pub mod agent;
 mod bmc;
 mod catalog;
+mod depth;
 mod digest;
 mod driver;
 mod event;
@@ -37,6 +38,7 @@ mod state;
 
 pub use bmc::{BadBmcUrl, BmcAccess, BmcProtocol, BmcUrl, BootDevice, BootMode, Identity, PowerState};
 pub use catalog::{BAREMETAL, Flavor, Image, Key};
+pub use depth::nests_within;
 pub use digest::{BadDigest, Digest};
 pub use driver::{Driver, DriverInfo};
 pub use event::{Event, EventKind, EventSink, Severity};

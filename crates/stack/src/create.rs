@@ -91,14 +91,13 @@ fn node_of<'a>(record: &Record, facts: &'a Facts) -> Option<&'a NodeStanding> {
     facts.nodes.get(&record.placement.as_ref()?.node)
 }
 
-fn is_complete(run: &Run, name: &str) -> bool {
-    run.records.named(name).is_some_and(|record| record.status == CreateComplete)
+fn all_complete(run: &Run, names: &[String]) -> bool {
+    names.iter().all(|name| run.records.named(name).is_some_and(|record| record.status == CreateComplete))
 }
 
 fn is_ready(run: &Run, position: usize, facts: &Facts) -> bool {
     let record = &run.records.all()[position];
-    record.depends_on.iter().all(|name| is_complete(run, name))
-        && !node_of(record, facts).is_some_and(|node| node.busy)
+    all_complete(run, &record.depends_on) && !node_of(record, facts).is_some_and(|node| node.busy)
 }
 
 fn check(run: &mut Run, position: usize, facts: &Facts) {
@@ -158,14 +157,24 @@ fn check_wait(run: &mut Run, position: usize, facts: &Facts) -> Option<Result<()
     }
 }
 
-/// A condition's time runs once the servers that are to signal it are up.
+/// A condition's time runs once the servers that are to signal it are up. If nothing else can happen, those
+/// servers are waiting for conditions themselves, and the time runs anyway.
 fn start_clocks(run: &mut Run, now: Timestamp) {
+    let moving = |record: &Record| match record.status {
+        CreateInProgress => record
+            .wait
+            .as_ref()
+            .is_none_or(|wait| wait.deadline.is_some() || all_complete(run, &wait.receivers)),
+        InitComplete => all_complete(run, &record.depends_on),
+        _ => false,
+    };
+    let stalled = !run.records.all().iter().any(moving);
     for position in run.having(CreateInProgress) {
         let record = &run.records.all()[position];
         let (Some(Spec::WaitCondition { timeout, .. }), Some(wait)) = (&record.spec, &record.wait) else {
             continue;
         };
-        if wait.deadline.is_some() || wait.receivers.iter().any(|name| !is_complete(run, name)) {
+        if wait.deadline.is_some() || !(stalled || all_complete(run, &wait.receivers)) {
             continue;
         }
         let deadline = now.checked_add(SignedDuration::from_secs((*timeout).into())).ok();

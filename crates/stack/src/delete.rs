@@ -77,6 +77,7 @@ fn free_node(record: &Record, name: &str, node: &NodeStanding) -> Option<Move> {
             None,
         )),
         state if state.after(Trigger::Undeploy).is_some() => ask(vec![Request::Undeploy]),
+        ProvisionState::Manageable => ask(vec![Request::Provide]),
         _ => ask(vec![Request::Manage, Request::Provide]),
     }
 }

@@ -265,12 +265,9 @@ fn find_receivers(records: &mut Records) {
             receivers.entry(name.clone()).or_default().push(server.name.clone());
         }
     }
-    for position in 0..records.all().len() {
-        let record = &records.all()[position];
-        let Some(Spec::WaitCondition { handle, .. }) = &record.spec else { continue };
-        let mut servers = receivers.get(handle).cloned().unwrap_or_default();
-        // A server that waits for the condition must not hold back its clock as well.
-        servers.retain(|server| !records.depends_on(server, &record.name));
-        records.all_mut()[position].wait = Some(Wait { receivers: servers, ..Wait::default() });
+    for record in records.all_mut() {
+        if let (Some(Spec::WaitCondition { handle, .. }), Some(wait)) = (&record.spec, &mut record.wait) {
+            wait.receivers = receivers.get(handle).cloned().unwrap_or_default();
+        }
     }
 }

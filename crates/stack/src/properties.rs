@@ -4,9 +4,13 @@
 use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value};
+use undercroft_model::nests_within;
 use undercroft_template::{Diagnostic, Resource, Resources};
 
 use crate::definition::Blueprint;
+
+/// As deep as a template may nest; JSON parameters and signals could take it further.
+const METADATA_DEPTH: usize = 64;
 
 pub(crate) enum Unready {
     /// A property depends on a value that is not known yet; this says which.
@@ -113,6 +117,9 @@ impl Properties<'_> {
         match self.blueprint.evaluate(expr, self.resources).map_err(Unready::Wrong)? {
             None => Err(Unready::Unknown(about("depends on a value that is not known"))),
             Some(Value::Null) => Ok(Map::new().into()),
+            Some(metadata) if !nests_within(&metadata, METADATA_DEPTH) => {
+                Err(Unready::Wrong(about("nests too deeply")))
+            }
             Some(metadata @ Value::Object(_)) => Ok(metadata),
             Some(_) => Err(Unready::Wrong(about("must be a mapping"))),
         }

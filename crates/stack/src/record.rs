@@ -1,6 +1,6 @@
 //! A resource as it is stored, and the values that templates read from it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
 use jiff::Timestamp;
@@ -125,16 +125,6 @@ impl Records {
 
     pub(crate) fn referenced(&self, reference: &str) -> Option<&Record> {
         self.all.get(*self.by_reference.get(reference)?)
-    }
-
-    /// Whether `name` cannot start before `other` is complete.
-    pub(crate) fn depends_on(&self, name: &str, other: &str) -> bool {
-        let (mut open, mut seen) = (vec![name], HashSet::new());
-        while let Some(name) = open.pop() {
-            let needs = self.named(name).into_iter().flat_map(|record| &record.depends_on);
-            open.extend(needs.map(String::as_str).filter(|need| seen.insert(*need)));
-        }
-        seen.contains(other)
     }
 
     pub(crate) fn into_vec(self) -> Vec<Record> {

@@ -21,7 +21,7 @@ pub(crate) struct Facts {
 }
 
 pub(crate) enum NodeAction {
-    /// In order, all or none.
+    /// In order, until one is refused.
     Ask(Vec<Request>),
     Release,
 }

@@ -5,6 +5,8 @@ use serde_json::{Map, Value};
 
 /// The most signals, with different ids, that one handle keeps.
 pub(crate) const MOST_SIGNALS: u32 = 20_000;
+/// How much of a failure's reason goes into events and the log.
+const REASON_CHARS: usize = 1000;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", deny_unknown_fields)]
@@ -25,7 +27,7 @@ pub(crate) enum SignalStatus {
 /// The condition's `Data`, or the reason of its failure; `None` while it must wait.
 pub(crate) fn verdict(signals: &[Signal], count: u32) -> Option<Result<String, String>> {
     if let Some(failure) = signals.iter().find(|signal| signal.status == SignalStatus::Failure) {
-        return Some(Err(failure.reason.clone()));
+        return Some(Err(failure.reason.chars().take(REASON_CHARS).collect()));
     }
     let data = || {
         signals.iter().map(|signal| (signal.unique_id.clone(), signal.data.clone())).collect::<Map<_, _>>()

@@ -5,11 +5,14 @@ use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use undercroft_model::nests_within;
 
 use crate::Error;
 
 /// Marks the format: XChaCha20-Poly1305, with the nonce before the ciphertext, in base64.
 const PREFIX: &str = "1:";
+/// Leaves room for the levels that an API answer adds.
+const DEEPEST: usize = 100;
 
 /// The site's one secret, from which the keys for each purpose are derived.
 #[derive(Clone)]
@@ -40,6 +43,11 @@ impl SiteKey {
 
     // These two are not generic, so that the cipher is compiled once, here, where it is always optimised.
     fn encrypt(&self, row: &str, msg: &[u8]) -> Result<String, Error> {
+        if !serde_json::from_slice(msg).is_ok_and(|value| nests_within(&value, DEEPEST)) {
+            return Err(Error::Conflict(format!(
+                "a value nests more than {DEEPEST} levels deep, and cannot be stored"
+            )));
+        }
         let mut nonce = [0; 24];
         getrandom::fill(&mut nonce).map_err(Error::Random)?;
         let payload = Payload { msg, aad: row.as_bytes() };
@@ -70,5 +78,14 @@ mod tests {
         assert!(key.open::<String>("node b", &sealed).is_err());
         assert!(SiteKey::new(b"two").open::<String>("node a", &sealed).is_err());
         assert!(key.open::<String>("node a", "1:AAAA").is_err());
+    }
+
+    #[test]
+    fn what_could_not_be_read_back_is_not_sealed() {
+        let nested =
+            |levels| (0..levels).fold(serde_json::Value::Null, |inner, _| serde_json::json!([inner]));
+        let key = SiteKey::new(b"one");
+        assert!(key.seal("row", &nested(DEEPEST)).is_ok());
+        assert!(matches!(key.seal("row", &nested(200)), Err(Error::Conflict(_))));
     }
 }

@@ -125,6 +125,7 @@ fn a_node_that_cannot_be_freed_keeps_no_other_and_can_be_let_go() {
     let node = site.json("node show node1");
     assert_eq!(node["provision_state"], "error");
     assert!(node["driver_internal_info"]["ctlplane_address"].is_string(), "it is still running");
+    site.run("node delete node1").failed_saying(&["may still be using 198.18.", "--yes"]);
     assert!(!is_blank(&site, "node1"));
 }
 
@@ -139,4 +140,25 @@ fn a_failed_deploy_fails_the_stack_with_the_nodes_reason() {
     eventually("it is off", || site.json("node show node1")["power_state"] == "power off");
     site.run("stack delete overcloud --yes --wait").succeeded();
     assert_all_free(&site);
+}
+
+#[test]
+fn a_delete_whose_wipe_was_refused_can_be_tried_again() {
+    let site = Site::lab("--machines sim --nodes 1");
+    write_overcloud(&site, |text| text);
+    let id = site.json(&format!("{CREATE} --scale NovaCompute=0 --wait"))["id"].as_str().unwrap().to_owned();
+    let delete = || site.run(&format!("stack delete {id} --yes --wait"));
+    let hide = |file: &str| std::fs::rename(site.path(file), site.path("hidden")).unwrap();
+    let restore = |file: &str| std::fs::rename(site.path("hidden"), site.path(file)).unwrap();
+
+    hide("lab/disks/node0.img");
+    delete().failed_saying(&["DELETE_FAILED", "the agent failed"]);
+    restore("lab/disks/node0.img");
+    hide("lab/server/boot/vmlinuz");
+    delete().failed_saying(&["DELETE_FAILED", "ramdisk build"]);
+    restore("lab/server/boot/vmlinuz");
+    delete().succeeded();
+    assert!(is_blank(&site, "node0"));
+    assert_all_free(&site);
+    delete().succeeded();
 }

@@ -51,6 +51,7 @@ pub(super) async fn create(
     let mut writer = site.store.write().await?;
     let node = writer.node(new.node_uuid).await?;
     let node = node.ok_or_else(|| ApiError::bad(format!("there is no node {}", new.node_uuid)))?;
+    require_idle(&node)?;
     let (id, pxe_enabled) = (Uuid::new_v4(), new.pxe_enabled.unwrap_or(true));
     let port = Port { id, node: node.id, mac: new.address, pxe_enabled, created_at: Timestamp::now() };
     writer.add_port(&port).await?;

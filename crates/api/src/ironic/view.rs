@@ -20,16 +20,16 @@ fn power(state: Option<PowerState>) -> Option<String> {
     state.map(|state| format!("power {state}"))
 }
 
-fn masked(mut value: Value) -> Value {
-    for (key, entry) in value.as_object_mut().into_iter().flatten() {
-        let key = key.to_lowercase();
-        *entry = if SECRET_WORDS.iter().any(|word| key.contains(word)) {
-            MASK.into()
-        } else {
-            masked(entry.take())
-        };
+fn masked(value: Value) -> Value {
+    let entry = |(key, value): (String, Value)| {
+        let secret = SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word));
+        (key, if secret { MASK.into() } else { masked(value) })
+    };
+    match value {
+        Value::Object(entries) => entries.into_iter().map(entry).collect(),
+        Value::Array(items) => items.into_iter().map(masked).collect(),
+        scalar => scalar,
     }
-    value
 }
 
 pub(super) fn states(node: &Node) -> Value {
@@ -96,9 +96,9 @@ mod tests {
     #[test]
     fn secrets_are_masked_at_any_depth() {
         let info =
-            json!({"ipmi_username": "a", "ipmi_password": "b", "power": {"API_Token": "c", "port": 1}});
+            json!({"ipmi_username": "a", "ipmi_password": "b", "power": [{"API_Token": "c", "port": 1}]});
         let shown =
-            json!({"ipmi_username": "a", "ipmi_password": MASK, "power": {"API_Token": MASK, "port": 1}});
+            json!({"ipmi_username": "a", "ipmi_password": MASK, "power": [{"API_Token": MASK, "port": 1}]});
         assert_eq!(masked(info), shown);
     }
 

@@ -9,7 +9,7 @@ use rig::{ADDRESS, MAC, MACHINE, Rig};
 use undercroft_conductor::{Error, Request, Settings};
 use undercroft_model::BootDevice::{Disk, Pxe};
 use undercroft_model::PowerState::{Off, On};
-use undercroft_model::ProvisionState::{Active, DeployFailed, DeployWait};
+use undercroft_model::ProvisionState::{self, Active, DeployFailed, DeployWait};
 use undercroft_model::agent::{Report, Status};
 use undercroft_netboot::Boot;
 use uuid::Uuid;
@@ -96,4 +96,39 @@ async fn the_power_sync_records_and_does_not_enforce() {
         assert_eq!(*rig.machine.power.lock(), state);
     }
     assert_eq!(*rig.machine.boots.lock(), []);
+}
+
+#[tokio::test]
+async fn a_bmc_that_has_become_another_machines_cuts_no_power() {
+    let rig = awaiting_agent().await;
+    let token = rig.register(ADDRESS, 1, MACHINE).await.unwrap();
+    let order = rig.conductor.order(&token).await.unwrap().unwrap().id;
+    rig.conductor
+        .report(&token, Report { order, status: Status::Done { message: String::new() } })
+        .await
+        .unwrap();
+    rig.reaches(Active).await;
+
+    *rig.machine.uuid.lock() = Uuid::from_u128(0xfedc_ba98_7654_3211);
+    rig.ask(Request::Undeploy).await;
+    assert!(rig.reaches(ProvisionState::Error).await.last_error.unwrap().contains("power was left as it is"));
+    assert_eq!((*rig.machine.power.lock(), rig.machine.boots.lock().len()), (On, 2));
+}
+
+#[tokio::test]
+async fn maintenance_stops_a_write_that_has_not_begun() {
+    let rig = awaiting_agent().await;
+    rig.change(|node| node.maintenance = true).await;
+    assert!(matches!(rig.register(ADDRESS, 1, MACHINE).await, Err(Error::Refused(_))));
+    assert!(rig.reaches(DeployFailed).await.last_error.unwrap().contains("maintenance"));
+}
+
+#[tokio::test]
+async fn the_power_sync_takes_up_a_refused_login_once_it_is_changed() {
+    let rig =
+        Rig::start(Settings { power_sync_interval: Duration::from_millis(20), ..Settings::default() }).await;
+    for (password, state) in [("secret", Some(Off)), ("wrong", None), ("secret", Some(Off))] {
+        rig.change(|node| node.settings.driver_info.ipmi_password = Some(password.to_owned().into())).await;
+        rig.until(|node| node.power == state).await;
+    }
 }

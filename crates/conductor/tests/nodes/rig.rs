@@ -27,6 +27,7 @@ const SERVER: Uuid = Uuid::from_u128(2);
 
 pub(crate) struct Machine {
     pub(crate) power: Mutex<PowerState>,
+    pub(crate) uuid: Mutex<Uuid>,
     boot: Mutex<BootOverride>,
     /// The device of each power-on.
     pub(crate) boots: Mutex<Vec<Option<BootDevice>>>,
@@ -54,7 +55,7 @@ impl Chassis for Machine {
     }
 
     fn identity(&self) -> Identity {
-        Identity { serial: None, uuid: Some(MACHINE) }
+        Identity { serial: None, uuid: Some(*self.uuid.lock()) }
     }
 
     fn macs(&self) -> Vec<MacAddr> {
@@ -84,7 +85,12 @@ impl Rig {
             std::fs::write(dir.path().join(file), "stand-in").unwrap();
         }
         let boot = Mutex::new(BootOverride { device: None, mode: BootMode::Bios, persistent: false });
-        let machine = Arc::new(Machine { power: Mutex::new(PowerState::Off), boot, boots: Mutex::default() });
+        let machine = Arc::new(Machine {
+            uuid: Mutex::new(MACHINE),
+            power: Mutex::new(PowerState::Off),
+            boot,
+            boots: Mutex::default(),
+        });
         let socket = tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
         let store = open(&dir).await;
         enrol(&store, socket.local_addr().unwrap().port()).await;
@@ -120,6 +126,14 @@ impl Rig {
         let mut writer = self.store.write().await.unwrap();
         let mut node = writer.node(NODE).await.unwrap().unwrap();
         self.conductor.request(&mut writer, &mut node, request, Requester::Operator).await.unwrap();
+        writer.commit().await.unwrap();
+    }
+
+    pub(crate) async fn change(&self, change: impl FnOnce(&mut Node)) {
+        let mut writer = self.store.write().await.unwrap();
+        let mut node = writer.node(NODE).await.unwrap().unwrap();
+        change(&mut node);
+        writer.save_node(&mut node).await.unwrap();
         writer.commit().await.unwrap();
     }
 

@@ -63,10 +63,14 @@ async fn drive(
     node::list(&done, out)
 }
 
-/// The nodes that a wipe would touch.
-fn wiped(nodes: &[Node], affected: impl Fn(&Node) -> bool) -> Vec<String> {
-    let wiped = nodes.iter().filter(|node| affected(node) && *node::field(node, "automated_clean") != false);
-    wiped.map(|node| format!("{} ({})", node.label(), node.provision_state)).collect()
+/// A node as the question before erasing lists it.
+fn doomed(node: &Node) -> String {
+    let later = if *node::field(node, "automated_clean") == false {
+        "; not wiped, but overwritten by its next deploy"
+    } else {
+        ""
+    };
+    format!("{} ({}{later})", node.label(), node.provision_state)
 }
 
 pub(super) async fn manage(selection: Selection, out: Output) -> Result<()> {
@@ -83,14 +87,15 @@ pub(super) async fn provide(selection: Selection, consent: Consent, out: Output)
         ProvisionState::Enroll | ProvisionState::CleanFailed => &[Verb::Manage, Verb::Provide],
         _ => &[Verb::Provide],
     };
-    consent.to_erase(&wiped(&nodes, |node| node.provision_state != ProvisionState::Available))?;
+    let moved = nodes.iter().filter(|node| node.provision_state != ProvisionState::Available);
+    consent.to_erase(&Vec::from_iter(moved.map(doomed)))?;
     drive(&client, nodes, route, out).await
 }
 
 pub(super) async fn undeploy(selection: Selection, consent: Consent, out: Output) -> Result<()> {
     let client = connect()?;
     let nodes = selection.fetch(&client).await?;
-    consent.to_erase(&wiped(&nodes, |_| true))?;
+    consent.to_erase(&Vec::from_iter(nodes.iter().map(doomed)))?;
     drive(&client, nodes, |_| &[Verb::Undeploy], out).await
 }
 

@@ -30,7 +30,11 @@ pub(super) enum Command {
     /// Show a node
     Show { node: String },
     /// Forget a node; its disks and power are not touched
-    Delete { node: String },
+    Delete {
+        node: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
     /// Show each step and exchange in a node's life
     Timeline { node: String },
     /// Read or change a node's power
@@ -64,10 +68,7 @@ pub(super) async fn run(command: Command, out: Output) -> Result<()> {
         Command::Set(set) => enrol::set(set, out).await,
         Command::List => list(&connect()?.nodes().await?, out),
         Command::Show { node } => show(&node, out).await,
-        Command::Delete { node } => {
-            connect()?.delete_node(&node).await?;
-            out.deleted("node", &node)
-        }
+        Command::Delete { node, consent } => delete(&node, consent, out).await,
         Command::Timeline { node } => timeline(&node, out).await,
         Command::Power { node, action } => lifecycle::power(&node, action, out).await,
         Command::Manage(selection) => lifecycle::manage(selection, out).await,
@@ -117,6 +118,19 @@ pub(super) async fn show(name: &str, out: Output) -> Result<()> {
         });
         table(rows.chain([["macs".to_owned(), cell(macs)]]))
     })
+}
+
+async fn delete(name: &str, consent: Consent, out: Output) -> Result<()> {
+    let client = connect()?;
+    let node = client.node(name).await?;
+    let address = field(&node, "driver_internal_info")["ctlplane_address"].as_str();
+    // Outside maintenance the server refuses to delete a deployed node at all.
+    if let Some(address) = address.filter(|_| node.maintenance && power(&node) != "off") {
+        consent
+            .to(&format!("Node {name} may still be using {address}, which will be given to another node."))?;
+    }
+    client.delete_node(name).await?;
+    out.deleted("node", name)
 }
 
 async fn timeline(node: &str, out: Output) -> Result<()> {

@@ -8,7 +8,7 @@ use super::output::remark;
 
 #[derive(Clone, Copy, clap::Args)]
 pub(super) struct Consent {
-    /// Erase without asking
+    /// Go ahead without asking
     #[arg(long, short)]
     yes: bool,
 }
@@ -19,15 +19,20 @@ impl Consent {
         if nodes.is_empty() {
             return Ok(());
         }
-        remark(format!("This erases the disks of:\n  {}", nodes.join("\n  ")));
+        self.to(&format!("This erases the disks of:\n  {}", nodes.join("\n  ")))
+    }
+
+    /// States the consequence, and fails unless that is agreed to.
+    pub(super) fn to(self, consequence: &str) -> Result<()> {
+        remark(consequence);
         if self.yes {
             return Ok(());
         }
-        ensure!(io::stdin().is_terminal(), "nothing was erased; add --yes to go ahead");
+        ensure!(io::stdin().is_terminal(), "nothing was done; add --yes to go ahead");
         write!(io::stderr(), "Go ahead? [y/N] ")?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
-        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was erased");
+        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was done");
         Ok(())
     }
 }

@@ -172,6 +172,8 @@ async fn delete(name: &str, wait: bool, consent: Consent, out: Output) -> Result
     ))?;
     let seen = client.stack_events(&id, None).await?.last().map(|event| event.id);
     client.delete_stack(&id).await?;
+    // One that has ended already may have no event left to wait for.
+    let wait = wait && client.stack(&id).await?.stack_status.is_in_progress();
     finish(&client, &id, seen, wait, out).await
 }
 
