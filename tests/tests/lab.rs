@@ -181,3 +181,18 @@ fn a_directory_that_is_not_a_labs_is_refused() {
     assert_eq!(fs::read_to_string(&precious).unwrap(), "mine");
     assert_eq!(scratch.leftovers(), [precious.display().to_string()]);
 }
+
+#[test]
+fn a_lab_leaves_the_users_site_and_files_alone() {
+    let scratch = Scratch::new();
+    let run = || {
+        let mut lab = scratch.lab(&["run", "--dir", "rack", "--", "undercroft", "node", "list"]);
+        let output = lab.env("UNDERCROFT_DATA_DIR", scratch.0.path().join("site")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    };
+    run();
+    let own = scratch.0.path().join("rack/templates");
+    fs::create_dir(&own).unwrap();
+    run();
+    assert!(own.exists() && !scratch.0.path().join("site").exists());
+}

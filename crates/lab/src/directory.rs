@@ -16,7 +16,6 @@ const SERVER_DATA: &str = "server";
 const SERVER_CONFIG: &str = "server.toml";
 const SERVER_LOG: &str = "server.log";
 const NODE_LIST: &str = "instackenv.json";
-const TEMPLATES: &str = "templates";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Directory {
@@ -62,7 +61,7 @@ impl Directory {
         for name in [SERVER_CONFIG, SERVER_LOG, NODE_LIST] {
             absent_is_fine(fs::remove_file(self.root.join(name)))?;
         }
-        for name in [CONSOLES, DISKS, SERVER_DATA, TEMPLATES] {
+        for name in [CONSOLES, DISKS, SERVER_DATA] {
             absent_is_fine(fs::remove_dir_all(self.root.join(name)))?;
         }
         let mut builder = DirBuilder::new();
@@ -108,7 +107,7 @@ impl Directory {
     }
 
     pub(crate) fn templates(&self) -> PathBuf {
-        self.root.join(TEMPLATES)
+        self.server_data().join("demo-templates")
     }
 }
 

@@ -99,6 +99,10 @@ impl Lab {
     /// would.
     pub async fn run(&mut self, command: std::process::Command) -> Result<ExitCode> {
         let mut command = Command::from(command);
+        // Lets the command call `undercroft` when that is not installed.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let own = programs::this_program()?.parent().map(Path::to_owned);
+        command.env("PATH", std::env::join_paths(std::env::split_paths(&path).chain(own)).unwrap_or(path));
         programs::die_with_us(command.envs(self.environment()), Signal::TERM);
         let mut child = match command.spawn() {
             Ok(child) => child,

@@ -6,7 +6,7 @@ use undercroft_model::MASK;
 
 const SECRET_ANYWHERE: [&str; 6] = ["password", "passwd", "secret", "token", "credential", "private"];
 /// Only at the end, so that `keystone` and `access_key_id` stay readable.
-const SECRET_AT_END: [&str; 3] = ["key", "keys", "handle"];
+const SECRET_AT_END: [&str; 5] = ["key", "keys", "handle", "hash", "cert"];
 
 /// The JSON parser has bounded the depth.
 pub(super) fn masked(value: &Value) -> Value {

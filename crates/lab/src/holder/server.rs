@@ -42,6 +42,8 @@ impl Server {
 
         let mut command = Command::new(programs::this_program()?);
         command.args(["serve", "--config"]).arg(directory.server_config());
+        // The user's UNDERCROFT_DATA_DIR would otherwise outrank the file, and lead to a real site.
+        command.arg("--data-dir").arg(directory.server_data());
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).kill_on_drop(true);
         programs::die_with_us(&mut command, Signal::KILL);
         let child = command.spawn().context("cannot start the lab's server")?;
