@@ -18,7 +18,7 @@ const MAX_EVALUATED_MIB: usize = 64;
 const VALUE_BYTES: usize = 32;
 const AVAILABILITY_ZONE: &str = "nova";
 
-/// The bytes that one evaluation has made. Nested functions can multiply a text without end.
+/// The bytes that one evaluation has made or searched. Nested functions can multiply a text without end.
 #[derive(Default)]
 pub(crate) struct Budget(usize);
 
@@ -178,10 +178,14 @@ fn split(delimiter: &Argument<'_>, whole: &Argument<'_>, budget: &mut Budget) ->
 
 /// Longer keys go first, each over the whole text, and what was put in is not searched again.
 fn replace(replacements: &Argument<'_>, whole: &Argument<'_>, budget: &mut Budget) -> Result<Value, Problem> {
+    let text = whole.text("the text for Fn::Replace")?;
     // Each piece is text still to be searched, then the replacement that follows it.
-    let mut pieces = vec![(whole.text("the text for Fn::Replace")?, "")];
+    let mut pieces = vec![(text, "")];
     let pairs = replacement_pairs(replacements)?;
     for (key, value) in &pairs {
+        // A key costs a pass over the text and a search in each piece, even if it matches nothing.
+        budget.spend(1, text.len(), whole.expr.span)?;
+        budget.spend(pieces.len(), key.len() + VALUE_BYTES, whole.expr.span)?;
         let mut finer = Vec::with_capacity(pieces.len());
         for (mut rest, after) in pieces {
             while let Some((before, remainder)) = rest.split_once(key) {

@@ -9,7 +9,7 @@ use undercroft_yaml::{Node, Span};
 
 use crate::diagnostic::Problem;
 use crate::expr::Form;
-use crate::parameters::{self, Declaration, MASK};
+use crate::parameters::{self, Declaration};
 use crate::{Diagnostic, Diagnostics, Document, Expr, Parameters, Scope, Source, cfn, evaluate};
 
 #[derive(Clone, Debug)]
@@ -90,23 +90,6 @@ impl Template {
     pub fn bind(&self, given: &BTreeMap<String, Value>) -> Result<Parameters, Diagnostics> {
         parameters::bind(&self.parameters, given)
             .map_err(|problems| Diagnostics(problems.into_iter().map(|p| p.locate(&self.sources)).collect()))
-    }
-
-    /// The `document` that this template was parsed from, with the defaults and allowed values of
-    /// hidden parameters masked.
-    pub fn masked(&self, document: &Document) -> Value {
-        let mut json = document.to_json();
-        for (name, _) in self.parameters.iter().filter(|(_, declaration)| declaration.hidden) {
-            let Some(body) = json.get_mut("Parameters").and_then(|section| section.get_mut(name)) else {
-                continue;
-            };
-            for (key, mask) in [("Default", Value::from(MASK)), ("AllowedValues", Value::from([MASK]))] {
-                if let Some(secret) = body.get_mut(key).filter(|secret| !secret.is_null()) {
-                    *secret = mask;
-                }
-            }
-        }
-        json
     }
 
     /// The value of `expr`, or `None` while it depends on something that is not known yet. Mistakes

@@ -135,8 +135,11 @@ fn cfn_templates_evaluate_as_in_heat() {
 fn check_overcloud(computes: usize) {
     let paths = ["overcloud-source.yaml", "swift-source.yaml", "ssl-source.yaml"].map(String::from);
     let scale = format!("NovaCompute={computes}").parse().expect("a scale");
-    let stored =
-        load(&corpus("templates/scaled-control"), &paths, &[scale]).expect("the files merge").to_json();
+    let files = corpus("templates/scaled-control");
+    let document = load(&files, &paths, &[scale]).expect("the files merge");
+    let printed = merge(&files, &paths, &MergeOptions::default()).expect("the files merge");
+    assert_eq!(document.warnings(), printed.warnings());
+    let stored = document.to_json();
     assert_eq!(stored["Resources"].as_object().map(|resources| resources.len()), Some(9 + 5 * computes));
     let outputs = render(&Document::from_json(&stored).expect("it reloads"), &BTreeMap::new());
     assert_eq!(outputs, Ok(serde_json::json!({"KeystoneURL": null})));

@@ -165,11 +165,15 @@ fn bad_parameters_are_refused() {
 }
 
 #[test]
-fn hidden_defaults_are_masked() {
-    let document =
-        document("Parameters: {A: {Type: String, NoEcho: on, Default: x}, B: {Type: String, Default: z}}");
-    let masked = &Template::parse(&document).unwrap().masked(&document)["Parameters"];
-    assert_eq!([&masked["A"]["Default"], &masked["B"]["Default"]], ["******", "z"]);
+fn replace_pays_for_keys_that_match_nothing() {
+    let replace = |keys: usize, text: &str| {
+        let keys: String = (0..keys).map(|n| format!("key{n}: x, ")).collect();
+        evaluate(&format!("{{Fn::Replace: [{{{keys}splitter: ''}}, {text}]}}"))
+    };
+    let (many_pieces, long) = ("splitter".repeat(5000), "a".repeat(1 << 20));
+    assert_eq!(replace(10, &many_pieces), Ok(Some(json!(""))));
+    assert_refused(replace(500, &many_pieces), "takes more than 64 MiB");
+    assert_refused(replace(100, &long), "takes more than 64 MiB");
 }
 
 #[test]

@@ -206,3 +206,48 @@ fn ten_thousand_copies_can_be_stored_and_reloaded() {
     assert_eq!(template.resources.len(), 20_002);
     assert_eq!(template.resources["Web9999Config"].depends_on, ["Web9999"]);
 }
+
+#[test]
+fn loading_refuses_a_deletion_policy_that_merging_would_lose() {
+    let server = "Resources: {S: {Type: OS::Nova::Server}}";
+    let plain = "Resources: {S: {Type: T}}";
+    let lib = "Resources: {S: {Type: T, DeletionPolicy: Retain}}";
+    for (a, b) in [
+        ("{}", "Resources: {S: {Type: FileInclude, Path: part, DeletionPolicy: Retain}}"),
+        (server, "Resources: {S: {Type: OS::Nova::Server, DeletionPolicy: Retain}}"),
+        (plain, lib),
+        (lib, "Resources: {S: {Type: FileInclude, Path: part}}"),
+        ("{}", "Resources: {S: {__include__: {path: part, DeletionPolicy: Retain}}}"),
+        ("{}", "{__include__: {path: lib}, Resources: {}}"),
+        ("{}", "Resources: {__include__: {path: lib, subkey: Resources}, S: {Type: T}}"),
+    ] {
+        let files = [("a", a), ("b", b), ("lib", lib), ("part", "Type: T")];
+        let paths = ["a".into(), "b".into()];
+        assert_refused(load(&loader(&files), &paths, &[]), "only `DeletionPolicy: Delete`");
+        assert!(merged(&files, 2, &MergeOptions::default()).is_ok(), "{b}");
+        let deleting = files.map(|(name, text)| (name.to_owned(), text.replace("Retain", "Delete")));
+        assert!(load(&BTreeMap::from(deleting), &paths, &[]).is_ok(), "{b}");
+    }
+}
+
+#[test]
+fn loading_warns_of_properties_that_a_role_loses() {
+    let files = [
+        ("a", "Resources: {S: {Type: OS::Nova::Server, Properties: {image: i, flavor: f}}}"),
+        ("b", "Resources: {S: {Type: OS::Nova::Server, Properties: {image: i, flavor: g, key_name: k}}}"),
+    ];
+    let document = load(&loader(&files), &["a".into(), "b".into()], &[]).unwrap();
+    let [flavor, key] = document.warnings() else { panic!("{:?}", document.warnings()) };
+    assert!(flavor.message.contains("`flavor` is ignored") && key.message.contains("`key_name` is ignored"));
+    assert!(merged(&files, 2, &MergeOptions::default()).unwrap().warnings().is_empty());
+}
+
+#[test]
+fn a_role_has_at_most_255_bytes() {
+    let server = |bytes| {
+        let role = "r".repeat(bytes);
+        format!("Resources: {{S: {{Type: OS::Nova::Server, Metadata: {{OpenStack::Role: {role}}}}}}}")
+    };
+    assert!(scaled(&server(255), &[]).is_ok());
+    assert_refused(scaled(&server(256), &[]), "longer than 255 bytes");
+}

@@ -167,10 +167,7 @@ impl Reader<'_> {
     }
 
     fn check_policies(&mut self, body: &Node) {
-        // Ignoring Retain would erase a disk that the author meant to keep.
-        if let Some(policy) = body.get("DeletionPolicy").filter(|policy| policy.as_str() != Some("Delete")) {
-            self.errors.add(Problem::new(policy.span(), "only `DeletionPolicy: Delete` is supported"));
-        }
+        check_deletion_policy(body, &mut self.errors);
         if let Some(policy) = body.entry("UpdatePolicy") {
             self.warnings.add(Problem::new(policy.key_span, "UpdatePolicy has no effect"));
         }
@@ -221,4 +218,11 @@ fn dependencies<'a>(explicit: Vec<&'a str>, expressions: impl Iterator<Item = &'
         });
     }
     names.into_iter().map(str::to_owned).collect()
+}
+
+/// Ignoring Retain would erase a disk that the author meant to keep.
+pub(crate) fn check_deletion_policy(body: &Node, errors: &mut Problems) {
+    if let Some(policy) = body.get("DeletionPolicy").filter(|policy| policy.as_str() != Some("Delete")) {
+        errors.add(Problem::new(policy.span(), "only `DeletionPolicy: Delete` is supported"));
+    }
 }

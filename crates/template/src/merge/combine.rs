@@ -79,12 +79,34 @@ impl Merger<'_> {
                 if let Some(earlier) = self.combined.resources.insert(resource.key.clone(), included.clone())
                 {
                     self.warn_if_different("resource", &included, &earlier);
+                    self.refuse_lost_policy(&earlier.value, 0);
                 }
             }
             type_name if roles::has_role(type_name) => self.add_to_role(resource, type_name)?,
-            _ => self.keep_first("resource", resource, |combined| &mut combined.resources),
+            _ => {
+                if self.combined.resources.contains_key(&resource.key) {
+                    self.refuse_lost_policy(&resource.value, 0);
+                }
+                self.keep_first("resource", resource, |combined| &mut combined.resources);
+            }
         }
         Ok(())
+    }
+
+    /// Checks a mapping that merging discards, in which resources' bodies lie `levels` further down.
+    /// Losing a `Retain` would let the stack erase a disk that the author meant to keep.
+    pub(super) fn refuse_lost_policy(&mut self, discarded: &Node, levels: usize) {
+        if self.purpose == Purpose::Print {
+            return;
+        }
+        match levels.checked_sub(1) {
+            None => cfn::check_deletion_policy(discarded, &mut self.errors),
+            Some(below) => {
+                for entry in discarded.as_map().unwrap_or_default() {
+                    self.refuse_lost_policy(&entry.value, below);
+                }
+            }
+        }
     }
 
     fn keep_first(&mut self, what: &str, entry: &Entry, section: fn(&mut Combined) -> &mut Section) {

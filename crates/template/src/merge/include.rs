@@ -43,10 +43,15 @@ impl Merger<'_> {
         let included = self.include_mapping(include, chain, depth)?;
         let included = included.as_map().unwrap_or_default();
         let by_key: HashMap<_, _> = included.iter().map(|entry| (&entry.key, entry)).collect();
+        let mut overridden = Vec::new();
         for entry in &own {
-            if let Some(other) = by_key.get(&entry.key) {
+            if let Some(&other) = by_key.get(&entry.key) {
                 self.warn_if_different("key", entry, other);
+                overridden.push(other.clone());
             }
+        }
+        if let Some(levels) = RESOURCE_DEPTH.checked_sub(depth) {
+            self.refuse_lost_policy(&Node::map(overridden, node.span()), levels);
         }
         Ok(Node::map(included.iter().cloned().chain(own), node.span()))
     }
@@ -63,6 +68,7 @@ impl Merger<'_> {
                 .help("write `__include__: {path: FILE}`, with `subkey` and `params` if you need them")
         })?;
         self.warnings.check_keys(spec, "`__include__` key", &["path", "subkey", "params"]);
+        self.refuse_lost_policy(spec, 0);
         let (mut label, mut content) = self.files.include("", path)?;
         if let Some(subkey) = spec.get("subkey") {
             let key =
@@ -92,6 +98,7 @@ impl Merger<'_> {
                 .help("Path, SubKey and Parameters go beside Type, not under Properties")
         })?;
         self.warnings.check_keys(spec, "FileInclude key", &["Type", "Path", "SubKey", "Parameters"]);
+        self.refuse_lost_policy(spec, 0);
         let directory = self.options.included_template_dir.as_deref().unwrap_or_default();
         let (file, mut body) = self.files.include(directory, path)?;
         if let Some(subkey) = spec.get("SubKey") {

@@ -38,8 +38,8 @@ pub fn merge(loader: &dyn Loader, paths: &[String], options: &MergeOptions) -> R
     Merger::new(Files::new(loader), options, Purpose::Print).run(paths)
 }
 
-/// Reads the template of a stack. A single file with no include and no scale is taken as it is.
-/// Anything else is merged, but unlike [`merge`] keeps its `Mappings` and refuses unknown sections.
+/// Reads the template of a stack. Merging happens only if there are several files, includes or scales,
+/// and unlike [`merge`] it keeps `Mappings`, and refuses unknown sections and a lost `DeletionPolicy`.
 pub fn load(loader: &dyn Loader, paths: &[String], scale: &[Scale]) -> Result<Document, Diagnostics> {
     let mut files = Files::new(loader);
     if let ([path], []) = (paths, scale) {

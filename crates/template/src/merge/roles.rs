@@ -6,11 +6,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use undercroft_yaml::{Entry, Kind, Node};
 
-use super::{Merger, made_entry, with};
+use super::{Merger, Purpose, made_entry, with};
 use crate::diagnostic::Problem;
 
 const ROLE: &str = "OpenStack::Role";
 const ELEMENTS: &str = "OpenStack::ImageBuilder::Elements";
+/// A role is written into every reference to its resources.
+const MAX_ROLE_BYTES: usize = 255;
 
 pub(super) fn has_role(type_name: &str) -> bool {
     image_property(type_name).is_some() || type_name == "AWS::AutoScaling::LaunchConfiguration"
@@ -39,7 +41,13 @@ impl Merger<'_> {
             }
         }
         let entry = match first {
-            Some(first) => self.add_metadata(&first, resource)?,
+            Some(first) => {
+                self.refuse_lost_policy(&resource.value, 0);
+                if self.purpose == Purpose::Deploy {
+                    self.warn_of_lost_properties(&first, resource);
+                }
+                self.add_metadata(&first, resource)?
+            }
             None => Entry { key: role.clone(), key_span: resource.key_span, value: body },
         };
         self.combined.resources.insert(role, entry);
@@ -48,11 +56,25 @@ impl Merger<'_> {
 
     fn role(&self, resource: &Entry) -> Result<Arc<str>, Problem> {
         let role = match resource.value.get("Metadata").and_then(|metadata| metadata.get(ROLE)) {
-            Some(role) => role.as_str().ok_or_else(|| Problem::wrong_type(role, ROLE, "a string"))?,
+            Some(role) => role_name(role)?,
             None => &resource.key,
         };
         let is_slave = self.options.slave_roles.iter().any(|slave| slave == role);
         Ok(self.options.master_role.as_deref().filter(|_| is_slave).unwrap_or(role).into())
+    }
+
+    fn warn_of_lost_properties(&mut self, first: &Entry, later: &Entry) {
+        let kept: HashMap<_, _> = properties(first).iter().map(|entry| (&entry.key, entry)).collect();
+        for lost in properties(later) {
+            if let Some(kept) = kept.get(&lost.key) {
+                self.warn_if_different("property", kept, lost);
+            } else if self.warnings.wants(lost.key_span) {
+                let (key, place) = (&lost.key, self.place(first.key_span));
+                let message =
+                    format!("property `{key}` is ignored here, since the role's are those at {place}");
+                self.warnings.add(Problem::new(lost.key_span, message).help("move it there"));
+            }
+        }
     }
 
     fn take_image_parameter(&mut self, server: &Entry, property: &str) -> Result<Entry, Problem> {
@@ -113,6 +135,19 @@ impl Merger<'_> {
     }
 }
 
+fn role_name(role: &Node) -> Result<&str, Problem> {
+    let name = role.as_str().ok_or_else(|| Problem::wrong_type(role, ROLE, "a string"))?;
+    if name.len() > MAX_ROLE_BYTES {
+        let message = format!("{ROLE} is longer than {MAX_ROLE_BYTES} bytes");
+        return Err(Problem::new(role.span(), message).help("choose a shorter name"));
+    }
+    Ok(name)
+}
+
+fn properties(resource: &Entry) -> &[Entry] {
+    resource.value.get("Properties").and_then(Node::as_map).unwrap_or_default()
+}
+
 fn concatenate(first: &Node, second: &Node) -> Result<Node, Problem> {
     let [head, tail] =
         [first, second].map(|n| n.as_list().ok_or_else(|| Problem::wrong_type(n, ELEMENTS, "a list")));
@@ -122,16 +157,16 @@ fn concatenate(first: &Node, second: &Node) -> Result<Node, Problem> {
 /// Points references to each renamed resource at its role.
 pub(super) fn follow_renames(node: &Node, renames: &[(Arc<str>, Arc<str>)]) -> Node {
     // Renames apply in order, so a later one may carry a name further.
-    let mut names: HashMap<&str, &str> = HashMap::new();
+    let mut names: HashMap<&str, &Arc<str>> = HashMap::new();
     for (old, new) in renames.iter().rev() {
         names.insert(old, names.get(&**new).copied().unwrap_or(new));
     }
     if names.is_empty() { node.clone() } else { rename_within(node, &names) }
 }
 
-fn rename_within(node: &Node, names: &HashMap<&str, &str>) -> Node {
+fn rename_within(node: &Node, names: &HashMap<&str, &Arc<str>>) -> Node {
     let rename = |node: &Node| match node.as_str().and_then(|name| names.get(name)) {
-        Some(&role) => Node::string(role, node.span()),
+        Some(&role) => Node::string(Arc::clone(role), node.span()),
         None => rename_within(node, names),
     };
     let value = |entry: &Entry| match (&*entry.key, entry.value.as_list()) {

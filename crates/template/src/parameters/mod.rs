@@ -16,7 +16,7 @@ use crate::diagnostic::{MAX_PROBLEMS, Problem};
 use crate::python;
 
 /// What stands in for a hidden value.
-pub(crate) const MASK: &str = "******";
+const MASK: &str = "******";
 
 /// A checked value for each of a template's parameters.
 #[derive(Clone)]
