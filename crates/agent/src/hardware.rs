@@ -4,13 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use undercroft_model::{BootMode, Disk, Hardware, Identity, Nic};
-use uuid::Uuid;
 
 /// Name prefixes of block devices that are never a place for an image, whatever they say of themselves.
 const NOT_DISKS: [&str; 5] = ["loop", "ram", "zram", "sr", "fd"];
-/// What firmware holds when the vendor set no serial number.
-const NO_SERIAL: [&str; 5] =
-    ["Not Specified", "To Be Filled By O.E.M.", "Default string", "System Serial Number", "None"];
 
 pub(crate) fn inspect() -> Hardware {
     let sys = Path::new("/sys");
@@ -28,13 +24,8 @@ pub(crate) fn inspect() -> Hardware {
 
 fn identity(sys: &Path) -> Identity {
     let dmi = sys.join("class/dmi/id");
-    Identity {
-        serial: attribute(&dmi, "product_serial")
-            .filter(|serial| !NO_SERIAL.iter().any(|filler| filler.eq_ignore_ascii_case(serial))),
-        uuid: attribute(&dmi, "product_uuid")
-            .and_then(|text| text.parse::<Uuid>().ok())
-            .filter(|uuid| !uuid.is_nil() && !uuid.is_max()),
-    }
+    let uuid = attribute(&dmi, "product_uuid").and_then(|text| text.parse().ok());
+    Identity::genuine(attribute(&dmi, "product_serial").as_deref(), uuid)
 }
 
 /// Physical interfaces with an Ethernet address; InfiniBand's longer ones do not parse.
@@ -135,5 +126,15 @@ mod tests {
             wwn: Some("0x5000c500a1b2c3d4".into()),
         };
         assert_eq!(disks(sys.path()), [expected]);
+    }
+
+    #[test]
+    fn factory_placeholders_are_not_reported() {
+        let sys = tempfile::tempdir().unwrap();
+        let dmi = sys.path().join("class/dmi/id");
+        fs::create_dir_all(&dmi).unwrap();
+        fs::write(dmi.join("product_serial"), "0123456789\n").unwrap();
+        fs::write(dmi.join("product_uuid"), "03000200-0400-0500-0006-000700080009\n").unwrap();
+        assert_eq!(identity(sys.path()), Identity::default());
     }
 }

@@ -1,26 +1,12 @@
 //! Checks that the machine whose agent called is the one that we mean to erase.
 
 use undercroft_model::Identity;
-use uuid::Uuid;
-
-/// What vendors leave in a serial number that they did not set.
-const PLACEHOLDERS: [&str; 9] = [
-    "",
-    "0123456789",
-    "123456789",
-    "1234567890",
-    "default string",
-    "none",
-    "not specified",
-    "system serial number",
-    "to be filled by o.e.m.",
-];
 
 /// The UUID decides where both sides have one, since the nodes of one enclosure can share a serial number.
 pub(crate) fn check(reported: &Identity, expected: &Identity, source: &str) -> Result<(), String> {
-    let serials = serial(reported).zip(serial(expected)).map(|(a, b)| a == b);
-    let uuids = uuid(reported).zip(uuid(expected)).map(|(a, b)| byte_orders(a).contains(&b));
-    if uuids.or(serials) != Some(false) {
+    let [a, b] = [reported, expected].map(|side| Identity::genuine(side.serial.as_deref(), side.uuid));
+    let serials = a.serial.as_ref().zip(b.serial.as_ref()).map(|(a, b)| a.eq_ignore_ascii_case(b));
+    if a.same_uuid(&b).or(serials) != Some(false) {
         return Ok(());
     }
     Err(format!(
@@ -29,22 +15,6 @@ pub(crate) fn check(reported: &Identity, expected: &Identity, source: &str) -> R
         describe(reported),
         describe(expected)
     ))
-}
-
-fn serial(identity: &Identity) -> Option<String> {
-    let serial = identity.serial.as_ref()?.trim().to_lowercase();
-    (!PLACEHOLDERS.contains(&serial.as_str())).then_some(serial)
-}
-
-fn uuid(identity: &Identity) -> Option<Uuid> {
-    identity.uuid.filter(|uuid| !uuid.is_nil() && !uuid.is_max())
-}
-
-/// BMCs variously follow the byte order of RFC 4122, of SMBIOS and of IPMI.
-fn byte_orders(uuid: Uuid) -> [Uuid; 5] {
-    let swapped = |uuid: Uuid| Uuid::from_bytes(uuid.to_bytes_le());
-    let reversed = |uuid: Uuid| Uuid::from_u128(uuid.to_u128_le());
-    [uuid, swapped(uuid), reversed(uuid), swapped(reversed(uuid)), reversed(swapped(uuid))]
 }
 
 fn describe(identity: &Identity) -> String {
@@ -79,5 +49,12 @@ mod tests {
     fn another_machine_is_refused_even_in_the_same_enclosure() {
         assert!(!same(("abc1", ""), ("abc2", ONE)));
         assert!(!same(("abc1", ONE), ("abc1", OTHER)));
+    }
+
+    #[test]
+    fn a_firmware_default_uuid_leaves_the_serial_number_to_decide() {
+        let default = "03000200-0400-0500-0006-000700080009";
+        assert!(!same(("abc1", default), ("abc2", default)));
+        assert!(same(("abc1", default), ("abc1", ONE)));
     }
 }

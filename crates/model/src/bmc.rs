@@ -7,6 +7,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use url::Url;
+use uuid::{Uuid, uuid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
 pub enum BmcProtocol {
@@ -109,7 +110,52 @@ pub enum BootMode {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     pub serial: Option<String>,
-    pub uuid: Option<uuid::Uuid>,
+    pub uuid: Option<Uuid>,
+}
+
+/// The default of AMI's firmware, shared by every board on which nobody changed it.
+const FIRMWARE_DEFAULT: Uuid = uuid!("03000200-0400-0500-0006-000700080009");
+
+/// What vendors leave in a serial number that they did not set.
+const PLACEHOLDERS: [&str; 13] = [
+    "0123456789",
+    "123456789",
+    "1234567890",
+    "default string",
+    "n/a",
+    "na",
+    "none",
+    "not applicable",
+    "not available",
+    "not specified",
+    "system serial number",
+    "to be filled by o.e.m.",
+    "unknown",
+];
+
+impl Identity {
+    /// Leaves out factory placeholders, which many machines share.
+    pub fn genuine(serial: Option<&str>, uuid: Option<Uuid>) -> Self {
+        let serial = serial.map(str::trim).filter(|serial| {
+            let one_character_repeated = serial.chars().all(|c| serial.starts_with(c));
+            !one_character_repeated && !PLACEHOLDERS.iter().any(|known| known.eq_ignore_ascii_case(serial))
+        });
+        let uuid = uuid
+            .filter(|uuid| !uuid.is_nil() && !uuid.is_max() && !byte_orders(FIRMWARE_DEFAULT).contains(uuid));
+        Self { serial: serial.map(str::to_owned), uuid }
+    }
+
+    /// Whether the UUIDs agree in some byte order; `None` unless both have one.
+    pub fn same_uuid(&self, other: &Self) -> Option<bool> {
+        Some(byte_orders(self.uuid?).contains(&other.uuid?))
+    }
+}
+
+/// BMCs variously follow the byte order of RFC 4122, of SMBIOS and of IPMI.
+fn byte_orders(uuid: Uuid) -> [Uuid; 5] {
+    let swapped = |uuid: Uuid| Uuid::from_bytes(uuid.to_bytes_le());
+    let reversed = |uuid: Uuid| Uuid::from_u128(uuid.to_u128_le());
+    [uuid, swapped(uuid), reversed(uuid), swapped(reversed(uuid)), reversed(swapped(uuid))]
 }
 
 #[cfg(test)]
@@ -132,5 +178,18 @@ mod tests {
     fn a_password_in_the_url_is_refused_and_not_repeated() {
         let error = "ipmi://admin:hunter2@bmc".parse::<BmcUrl>().unwrap_err().to_string();
         assert!(error.contains("do not belong") && !error.contains("hunter2"), "{error}");
+    }
+
+    #[test]
+    fn placeholders_identify_nothing() {
+        let swapped = uuid!("00020003-0004-0005-0006-000700080009");
+        let reversed = uuid!("09000800-0700-0600-0005-000400020003");
+        for serial in ["", "    ", "0000000", "....", "N/A", "To Be Filled By O.E.M. "] {
+            for uuid in [Uuid::nil(), Uuid::max(), FIRMWARE_DEFAULT, swapped, reversed] {
+                assert_eq!(Identity::genuine(Some(serial), Some(uuid)), Identity::default());
+            }
+        }
+        let uuid = Some(Uuid::from_u128(0xac1f_6b18));
+        assert_eq!(Identity::genuine(Some("J1059 "), uuid), Identity { serial: Some("J1059".into()), uuid });
     }
 }
