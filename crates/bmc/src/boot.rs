@@ -17,11 +17,11 @@ pub(crate) async fn set(
     match driver.request_boot(sent).await {
         Err(Fault::Refused { .. }) if sent.persistent => {
             sent.persistent = false;
-            driver.request_boot(sent).await?;
+            warnings.extend(driver.request_boot(sent).await?);
             warnings
                 .push("the BMC refused a persistent boot device, so it is set for the next boot only".into());
         }
-        outcome => outcome?,
+        outcome => warnings.extend(outcome?),
     }
     let mut pace = Pace::polling(limit);
     loop {

@@ -12,7 +12,8 @@ pub(crate) trait Power {
 
 pub(crate) trait Boot {
     async fn read_boot(&mut self) -> Result<BootReading, Fault>;
-    async fn request_boot(&mut self, request: BootRequest) -> Result<(), Fault>;
+    /// Returns a warning if it had to guess at a setting.
+    async fn request_boot(&mut self, request: BootRequest) -> Result<Option<String>, Fault>;
 }
 
 pub(crate) trait Describe {

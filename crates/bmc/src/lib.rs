@@ -6,7 +6,6 @@
 mod boot;
 mod capability;
 mod error;
-mod identity;
 mod ipmi;
 mod pace;
 mod power;
@@ -137,7 +136,8 @@ impl Bmc {
         self.change_power(PowerAction::SoftOff).await
     }
 
-    /// Succeeds once the device reads back. Returns a warning for each other setting that does not.
+    /// Succeeds once the device reads back. Returns a warning for each other setting that does not, and
+    /// for a boot mode that had to be guessed.
     pub async fn set_boot(&mut self, request: BootRequest) -> Result<Vec<String>, BmcError> {
         with_driver!(self, |driver| boot::set(driver, request, self.options.timeout).await)
             .map_err(|fault| fault.at(&self.url))

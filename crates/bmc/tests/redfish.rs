@@ -43,6 +43,8 @@ impl Service {
         match path {
             "/redfish/v1/" => return Json(json!({ "Systems": { "@odata.id": "/all" } })).into_response(),
             "/all" => return Json(json!({ "Members": self.members })).into_response(),
+            "/starting" => return Json(json!({ "PowerState": "On", "Boot": {} })).into_response(),
+            "/gpu" => return Json(json!({ "PowerState": "On" })).into_response(),
             _ => {}
         }
         if let Some(response) = (self.quirk)(self, call) {
@@ -187,6 +189,18 @@ async fn two_hosts_are_listed_but_not_acted_on() {
     assert_eq!(bmc.check().await.unwrap().systems.len(), 2);
     let error = bmc.ensure_power(PowerState::On).await.unwrap_err().to_string();
     assert!(error.ends_with("/one, /two") && service.lock().writes.is_empty(), "{error}");
+}
+
+#[tokio::test]
+async fn a_host_that_omits_its_actions_is_not_taken_for_a_gpu_board() {
+    let (mut bmc, service) = start(|_, _| None).await;
+    service.lock().system["PowerState"] = json!("On");
+    service.lock().members = json!([{ "@odata.id": "/starting" }, { "@odata.id": "/one" }]);
+    let error = bmc.ensure_power(PowerState::Off).await.unwrap_err().to_string();
+    assert!(error.ends_with("/starting, /one") && service.lock().writes.is_empty(), "{error}");
+
+    service.lock().members = json!([{ "@odata.id": "/gpu" }, { "@odata.id": "/one" }]);
+    bmc.ensure_power(PowerState::Off).await.unwrap();
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use self::client::Client;
 use crate::capability::{Boot, BootReading, Describe, Power, PowerAction, PowerReading};
 use crate::error::Fault;
 use crate::trace::Tracer;
-use crate::{BootRequest, Report, SystemReport, identity};
+use crate::{BootRequest, Report, SystemReport};
 
 pub(crate) struct Ipmi(Client);
 
@@ -65,27 +65,41 @@ impl Boot for Ipmi {
         let flags = self.read(Request::BootFlags, BootFlags::from_reply).await?;
         Ok(BootReading {
             device: [BootDevice::Pxe, BootDevice::Disk].into_iter().find(|d| selector(*d) == flags.selector),
-            mode: Some(if flags.uefi { BootMode::Uefi } else { BootMode::Bios }),
+            mode: Some(boot_mode(flags)),
             // OpenIPMI's BMC obeys the flags but never reports them as valid.
             persistent: flags.valid.then_some(flags.persistent),
         })
     }
 
-    async fn request_boot(&mut self, request: BootRequest) -> Result<(), Fault> {
+    async fn request_boot(&mut self, request: BootRequest) -> Result<Option<String>, Fault> {
         // One byte holds both the mode and the valid bit, so the mode cannot be left out.
-        let mode = match request.mode {
-            None => self.read_boot().await?.mode,
-            given => given,
+        let (mode, warning) = match request.mode {
+            Some(given) => (given, None),
+            None => mode_to_keep(self.read(Request::BootFlags, BootFlags::from_reply).await?),
         };
         let flags = BootFlags {
             valid: true,
             persistent: request.persistent,
-            uefi: mode == Some(BootMode::Uefi),
+            uefi: mode == BootMode::Uefi,
             selector: selector(request.device),
         };
         self.ask_optional(Request::KEEP_BOOT_FLAGS).await?;
-        self.0.ask(Request::SetBootFlags(flags)).await.map(drop)
+        self.0.ask(Request::SetBootFlags(flags)).await.map(|_| warning)
     }
+}
+
+fn boot_mode(flags: BootFlags) -> BootMode {
+    if flags.uefi { BootMode::Uefi } else { BootMode::Bios }
+}
+
+/// Cleared flags read as BIOS whatever the firmware uses, so their mode comes with a warning.
+fn mode_to_keep(flags: BootFlags) -> (BootMode, Option<String>) {
+    let mode = boot_mode(flags);
+    let warning = format!(
+        "no boot mode was given and the BMC holds no valid one, so {mode} was sent, which may switch the \
+         machine's mode; set the node's boot_mode capability to uefi or bios"
+    );
+    (mode, (!flags.valid).then_some(warning))
 }
 
 fn selector(device: BootDevice) -> u8 {
@@ -117,6 +131,18 @@ impl Describe for Ipmi {
     /// Reads the GUID in SMBIOS byte order, which most vendors use although IPMI specifies another.
     async fn identity(&mut self) -> Result<Identity, Fault> {
         let guid = self.ask_optional(Request::SystemGuid).await?;
-        Ok(identity::genuine(None, guid.and_then(|bytes| Uuid::from_slice_le(&bytes).ok())))
+        Ok(Identity::genuine(None, guid.and_then(|bytes| Uuid::from_slice_le(&bytes).ok())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_valid_flags_tell_the_mode() {
+        let cleared = BootFlags { valid: false, persistent: false, uefi: false, selector: 0 };
+        assert!(mode_to_keep(cleared).1.unwrap().contains("boot_mode capability"));
+        assert_eq!(mode_to_keep(BootFlags { valid: true, uefi: true, ..cleared }), (BootMode::Uefi, None));
     }
 }

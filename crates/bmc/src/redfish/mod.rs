@@ -106,10 +106,10 @@ impl Redfish {
     }
 }
 
-/// Guessing between two hosts could cut the wrong one's power. A GPU board, which cannot be reset, is no host.
+/// Guessing between two hosts could cut the wrong one's power.
 fn choose(mut systems: Vec<(String, System)>) -> Result<(String, System), Fault> {
-    if systems.iter().any(|(_, system)| system.reset().is_some()) {
-        systems.retain(|(_, system)| system.reset().is_some());
+    if systems.iter().any(|(_, system)| system.may_be_host()) {
+        systems.retain(|(_, system)| system.may_be_host());
     }
     match <[_; 1]>::try_from(systems) {
         Ok([only]) => Ok(only),
@@ -153,7 +153,7 @@ impl Boot for Redfish {
         Ok(self.boot_resource().await?.1.reading())
     }
 
-    async fn request_boot(&mut self, request: BootRequest) -> Result<(), Fault> {
+    async fn request_boot(&mut self, request: BootRequest) -> Result<Option<String>, Fault> {
         let (path, boot) = self.boot_resource().await?;
         let duration = schema::duration_name(request.persistent);
         if !boot.durations.permits(duration) {
@@ -166,7 +166,7 @@ impl Boot for Redfish {
         if mode.is_some() && reply.status.is_client_error() && reply.mentions(MODE_PROPERTY) {
             reply = self.client.patch(&path, &boot_patch(request, None)).await?;
         }
-        reply.success().map(drop)
+        reply.success().map(|_| None)
     }
 }
 

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use undercroft_model::{BootDevice, BootMode, Identity};
 
+use crate::SystemReport;
 use crate::capability::{BootReading, PowerReading};
 use crate::error::one_line;
-use crate::{SystemReport, identity};
 
 #[derive(Clone, Deserialize)]
 pub(super) struct Link {
@@ -104,6 +104,11 @@ impl System {
         self.actions.as_ref()?.reset.as_ref()
     }
 
+    /// A GPU board has neither a reset action nor boot settings. A host may omit one of them for a while.
+    pub(super) fn may_be_host(&self) -> bool {
+        self.reset().is_some() || self.boot.is_some()
+    }
+
     pub(super) fn settings(&self) -> Option<&str> {
         path(&self.settings.as_ref()?.settings_object)
     }
@@ -123,7 +128,7 @@ impl System {
         let dell = self.manufacturer.as_ref().is_some_and(|name| name.starts_with("Dell"));
         let serial = if dell { &self.sku } else { &self.serial_number };
         let uuid = self.uuid.as_ref().and_then(|text| text.trim().parse().ok());
-        identity::genuine(serial.as_deref().map(one_line).as_deref(), uuid)
+        Identity::genuine(serial.as_deref().map(one_line).as_deref(), uuid)
     }
 
     pub(super) fn report(&self, path: &str) -> SystemReport {

@@ -82,6 +82,12 @@ async fn ipmi_sim() {
     let log = std::fs::read_to_string(state.path().join("log")).unwrap();
     assert_eq!(log, "boot pxe\npower 1\nshutdown 1\nboot default\npower 1\npower 0\n");
 
+    let mut bmc = client(&url, "admin", "password", Options::default());
+    let no_mode = BootRequest { device: BootDevice::Pxe, mode: None, persistent: false };
+    let warnings = bmc.set_boot(no_mode).await.unwrap();
+    assert!(warnings[0].contains("boot_mode capability"), "{warnings:?}");
+    bmc.close().await;
+
     // It has few sessions, so a leak after a failed login or a dropped client would lock us out.
     for _ in 0..70 {
         assert!(login_error(&url, "admin", "wrong").await.contains("wrong password"));
