@@ -49,6 +49,9 @@ struct Zeros {
 }
 
 impl Manifest {
+    /// The most chunks that an image may have, at about 100 bytes for each entry. Many gaps leave room for fewer.
+    pub const MAX_CHUNKS: usize = MAX_MANIFEST_BYTES / 100;
+
     /// `chunks` gives the digest of each chunk that is not all zeros, by offset.
     pub fn new(bytes: u64, chunks: &BTreeMap<u64, Digest>) -> Result<Self, Error> {
         let chunks: Vec<_> = chunks.iter().map(|(&offset, &digest)| Chunk { offset, digest }).collect();
@@ -137,6 +140,15 @@ mod tests {
         assert_eq!(manifest.length_of(manifest.chunks()[1]), 512);
         let annotated = VERSION_1.replace("\"zeros\"", "\"note\":true,\"zeros\"");
         assert_eq!(Manifest::parse(annotated.as_bytes()).unwrap(), manifest);
+    }
+
+    #[test]
+    fn the_most_chunks_just_fit() {
+        let dense = |count: usize| {
+            let chunks = (0..count as u64).map(|index| (index * MIB, Digest([1; 32]))).collect();
+            Manifest::new(count as u64 * MIB, &chunks).unwrap().to_json()
+        };
+        assert!(dense(Manifest::MAX_CHUNKS).unwrap().len() > MAX_MANIFEST_BYTES / 100 * 99);
     }
 
     #[test]

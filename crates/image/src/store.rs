@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::thread;
 
 use tempfile::NamedTempFile;
@@ -63,7 +63,7 @@ impl ChunkStore {
         let bytes = source.bytes();
         check_image_table(&source.chunk(0)?.unwrap_or_default(), bytes)?;
 
-        let chunks = self.store_chunks(&source)?;
+        let chunks = self.store_chunks(&source, Manifest::MAX_CHUNKS)?;
         sync(&self.chunks)?;
         let by_offset: BTreeMap<_, _> = chunks.iter().map(|chunk| (chunk.offset, chunk.digest)).collect();
         let json = Manifest::new(bytes, &by_offset)?.to_json()?;
@@ -75,12 +75,14 @@ impl ChunkStore {
         Ok(Imported { digest, bytes, stored_bytes: distinct.values().sum(), format: source.format() })
     }
 
-    /// On every core.
-    fn store_chunks(&self, source: &Source) -> Result<Vec<StoredChunk>, Error> {
-        let next = AtomicU64::new(0);
+    /// On every core. Fails at the first chunk beyond `most`, without storing it.
+    fn store_chunks(&self, source: &Source, most: usize) -> Result<Vec<StoredChunk>, Error> {
+        let (next, found) = (AtomicU64::new(0), AtomicUsize::new(0));
         // A worker that fails stops the others, by leaving them no offset to take.
-        let work =
-            || self.work(source, &next).inspect_err(|_| next.store(MAX_IMAGE_BYTES, Ordering::Relaxed));
+        let work = || {
+            self.work(source, &next, &found, most)
+                .inspect_err(|_| next.store(MAX_IMAGE_BYTES, Ordering::Relaxed))
+        };
         thread::scope(|scope| {
             let cores = thread::available_parallelism().map_or(1, usize::from);
             let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
@@ -92,7 +94,13 @@ impl ChunkStore {
         })
     }
 
-    fn work(&self, source: &Source, next: &AtomicU64) -> Result<Vec<StoredChunk>, Error> {
+    fn work(
+        &self,
+        source: &Source,
+        next: &AtomicU64,
+        found: &AtomicUsize,
+        most: usize,
+    ) -> Result<Vec<StoredChunk>, Error> {
         let mut stored = Vec::new();
         loop {
             let offset = next.fetch_add(CHUNK_BYTES, Ordering::Relaxed);
@@ -100,6 +108,9 @@ impl ChunkStore {
                 return Ok(stored);
             }
             if let Some(content) = source.chunk(offset)? {
+                if found.fetch_add(1, Ordering::Relaxed) >= most {
+                    return Err(undercroft_disk::Error::TooMuchData.into());
+                }
                 let digest = Digest::of(&content);
                 stored.push(StoredChunk {
                     offset,
@@ -142,4 +153,23 @@ fn sync(dir: &Path) -> Result<(), Error> {
 
 fn at(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| Error::Store { path: path.to_owned(), cause }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn storing_stops_where_the_manifest_is_full() {
+        let dir = tempfile::tempdir().unwrap();
+        let (store, image) = (ChunkStore::open(dir.path()).unwrap(), dir.path().join("image"));
+        let chunks = [1, 0, 2, 3, 4, 5].map(|byte| vec![byte; CHUNK_BYTES as usize]);
+        fs::write(&image, chunks.concat()).unwrap();
+        let source = Source::open(&image).unwrap();
+
+        let error = store.store_chunks(&source, 2).err().unwrap();
+        assert!(error.is_bad_image() && error.to_string().contains("more data"), "{error}");
+        assert_eq!(fs::read_dir(&store.chunks).unwrap().count(), 2);
+        assert_eq!(store.store_chunks(&source, 5).unwrap().len(), 5);
+    }
 }
