@@ -11,7 +11,7 @@ use crate::system::{self, say};
 use crate::{Machine, hardware};
 
 const DISK_TIMEOUT: Duration = Duration::from_secs(60);
-/// How long the list of disks must stay the same before it counts as complete.
+/// How long the list of disks must stay the same before the agent registers.
 const DISK_SETTLE: Duration = Duration::from_secs(1);
 
 /// All of the `undercroft-agent` binary. As PID 1 it never exits, since the kernel would panic and scroll
@@ -43,7 +43,8 @@ fn start() -> Result<(), Error> {
         let network = system::configure_network(params.mac, params.address, params.gateway, params.mtu);
         tokio::join!(network, wait_for_disks()).0?;
         say(&format!("{} has the address {}", params.mac, params.address));
-        crate::run(params, Machine { hardware: hardware::inspect(), console: Arc::new(say) }).await
+        let machine = Machine { hardware: hardware::inspect(), console: Arc::new(say) };
+        crate::run_scanning(params, machine, || hardware::disks(Path::new("/sys"))).await
     })
 }
 

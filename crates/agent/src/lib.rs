@@ -17,4 +17,4 @@ mod tool;
 
 pub use error::Error;
 pub use init::pid1;
-pub use orders::{Machine, run};
+pub use orders::{Machine, run, run_scanning};

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use undercroft_model::Hardware;
 use undercroft_model::agent::{BootParams, Registration, Report, Status};
+use undercroft_model::{Disk, Hardware};
 use uuid::Uuid;
 
 use crate::choose::describe;
@@ -29,6 +29,16 @@ pub struct Machine {
 /// Serves one boot, connecting from `params.address`. It ends when the server revokes the token, which is
 /// an error only before the first outcome. Once the future is dropped, nothing more is written to any disk.
 pub async fn run(params: BootParams, machine: Machine) -> Result<(), Error> {
+    let disks = machine.hardware.disks.clone();
+    run_scanning(params, machine, move || disks.clone()).await
+}
+
+/// As [`run`], on a machine whose disks can come and go: `scan` lists those that are there now.
+pub async fn run_scanning(
+    params: BootParams,
+    machine: Machine,
+    scan: impl Fn() -> Vec<Disk> + Send + Sync,
+) -> Result<(), Error> {
     let Machine { hardware, console } = machine;
     hardware.disks.iter().for_each(|disk| console(&format!("found {}", describe(disk))));
     console(&format!("registering with {}", params.tls));
@@ -59,7 +69,7 @@ pub async fn run(params: BootParams, machine: Machine) -> Result<(), Error> {
                 tokio::time::sleep(PAUSE_AFTER_OLD_ORDER).await;
                 status.clone()
             }
-            None => tasks::carry_out(&server, &registration.hardware.disks, &order).await,
+            None => tasks::carry_out(&server, &registration.hardware.disks, &scan, &order).await,
         };
         outcomes.insert(order.id, status.clone());
         // A refusal may concern this order alone. If it concerns the token, the next poll ends the loop.

@@ -30,15 +30,18 @@ enum Failure {
     Wipe(Vec<String>),
 }
 
+type Scan<'a> = &'a (dyn Fn() -> Vec<Disk> + Sync);
+
 struct Job<'a> {
     server: &'a Server,
-    disks: &'a [Disk],
+    registered: &'a [Disk],
+    scan: Scan<'a>,
     order: Uuid,
 }
 
 /// Returns the order's outcome, which the caller reports.
-pub(crate) async fn carry_out(server: &Server, disks: &[Disk], order: &Order) -> Status {
-    let job = Job { server, disks, order: order.id };
+pub(crate) async fn carry_out(server: &Server, registered: &[Disk], scan: Scan<'_>, order: &Order) -> Status {
+    let job = Job { server, registered, scan, order: order.id };
     let result = match &order.task {
         Task::Deploy { image, root_device, config_drive } => {
             job.deploy(*image, root_device, config_drive).await
@@ -66,7 +69,8 @@ impl Job<'_> {
     ) -> Result<String, Failure> {
         let manifest = Manifest::fetch(self.server, image).await?;
         let total = manifest.bytes();
-        let (disk, reason) = choose(self.disks, hints, total + CONFIG_DRIVE_ROOM)?;
+        let disks = self.look_again(self.registered).await?;
+        let (disk, reason) = choose(&disks, hints, total + CONFIG_DRIVE_ROOM)?;
         self.step(format!("chose {}: {reason}", describe(disk))).await?;
 
         let done = AtomicU64::new(0);
@@ -90,22 +94,42 @@ impl Job<'_> {
         }
     }
 
-    /// One broken disk does not leave the others unwiped.
+    /// One broken disk does not leave the others unwiped. It ends when a scan shows no disk that is still to do.
     async fn wipe(&self) -> Result<String, Failure> {
-        if self.disks.is_empty() {
-            return Err(Failure::NothingToWipe);
+        let (mut tried, mut failures) = (Vec::new(), Vec::new());
+        let mut present = self.look_again(self.registered).await?;
+        while present.iter().any(|disk| !tried.contains(disk)) {
+            for disk in without(&present, &tried) {
+                self.step(format!("wiping the metadata of {}", describe(&disk))).await?;
+                let wipe =
+                    async { Device::open(Path::new(&disk.name), disk.sector_size)?.wipe_metadata().await };
+                failures.extend(wipe.await.err().map(|error| error.to_string()));
+                tried.push(disk);
+            }
+            present = self.look_again(&present).await?;
         }
-        let mut failures = Vec::new();
-        for disk in self.disks {
-            self.step(format!("wiping the metadata of {}", describe(disk))).await?;
-            let wipe = async { Device::open(Path::new(&disk.name), disk.sector_size)?.wipe_metadata().await };
-            failures.extend(wipe.await.err().map(|error| error.to_string()));
-        }
+        failures
+            .extend(without(self.registered, &tried).iter().map(|disk| format!("{} has gone", disk.name)));
         if !failures.is_empty() {
             return Err(Failure::Wipe(failures));
         }
-        let names: Vec<_> = self.disks.iter().map(|disk| disk.name.as_str()).collect();
+        if tried.is_empty() {
+            return Err(Failure::NothingToWipe);
+        }
+        let names: Vec<_> = tried.iter().map(|disk| disk.name.as_str()).collect();
         Ok(format!("wiped the metadata of {}", names.join(", ")))
+    }
+
+    /// The disks that are there now. The timeline is told how they differ from those `known`.
+    async fn look_again(&self, known: &[Disk]) -> Result<Vec<Disk>, crate::Error> {
+        let present = (self.scan)();
+        for disk in without(known, &present) {
+            self.step(format!("a disk has gone: {}", describe(&disk))).await?;
+        }
+        for disk in without(&present, known) {
+            self.step(format!("a disk has appeared: {}", describe(&disk))).await?;
+        }
+        Ok(present)
     }
 
     /// Waits until the server has it, so that the timeline names a disk before that disk is touched.
@@ -113,4 +137,8 @@ impl Job<'_> {
         self.server.say(&message);
         self.server.report(&Report { order: self.order, status: Status::Step { message } }).await
     }
+}
+
+fn without(disks: &[Disk], others: &[Disk]) -> Vec<Disk> {
+    disks.iter().filter(|disk| !others.contains(disk)).cloned().collect()
 }

@@ -92,6 +92,21 @@ impl Bench {
         // Spawned as a simulated machine would be, which needs the future to be `Send`.
         let end = tokio::spawn(undercroft_agent::run(self.serve(true), self.machine())).await.unwrap();
         assert!(end.is_ok(), "{end:?}");
+        self.reports()
+    }
+
+    /// Serves one order on a machine that has `counts` disks: at registration, and then at each scan.
+    async fn run_with_disks(&self, order: Order, counts: &[usize]) -> Vec<String> {
+        self.script().orders.push_back(order);
+        let mut machine = self.machine();
+        let (all, later) = (machine.hardware.disks.clone(), Mutex::new(counts[1..].iter()));
+        machine.hardware.disks.truncate(counts[0]);
+        let scan = || all[..*later.lock().unwrap().next().unwrap()].to_vec();
+        undercroft_agent::run_scanning(self.serve(true), machine, scan).await.unwrap();
+        self.reports()
+    }
+
+    fn reports(&self) -> Vec<String> {
         let reports = std::mem::take(&mut self.script().reports);
         let line = |status| match status {
             Status::Step { message } => format!("step {message}"),
@@ -177,6 +192,27 @@ async fn a_wipe_goes_on_past_a_broken_disk_and_then_fails() {
     let reports = bench.run([wipe(1)]).await;
     assert!(reports[2].starts_with("failed not every disk was wiped: cannot open a"), "{reports:?}");
     assert_eq!(fs::read(bench.path("b")).unwrap()[..4096], [0; 4096]);
+}
+
+#[tokio::test]
+async fn a_late_disk_can_be_chosen() {
+    let bench = Bench::new();
+    let reports = bench.run_with_disks(bench.deploy(1, "b"), &[1, 2]).await;
+    assert!(reports[0].starts_with("step a disk has appeared: b "), "{reports:?}");
+    assert_eq!(reports[2], "done wrote 6 MiB and the config drive to b");
+}
+
+#[tokio::test]
+async fn a_wipe_takes_in_a_late_disk_and_fails_for_one_that_has_gone() {
+    let bench = Bench::new();
+    let reports = bench.run_with_disks(wipe(1), &[2, 1, 1]).await;
+    assert_eq!(reports[2], "failed not every disk was wiped: b has gone");
+    assert!(bench.untouched("b"));
+
+    let reports = bench.run_with_disks(wipe(1), &[1, 1, 2, 2]).await;
+    assert!(reports[1].starts_with("step a disk has appeared: b "), "{reports:?}");
+    assert_eq!(reports[3], "done wiped the metadata of a, b");
+    assert!(!bench.untouched("b"));
 }
 
 #[tokio::test]
