@@ -17,7 +17,7 @@ use undercroft_model::{Event, EventKind, MacAddr, Severity};
 
 use crate::files::{self, INITRAMFS, KERNEL};
 use crate::hosts::served;
-use crate::service::Service;
+use crate::service::{Refused, Service};
 use crate::{Boot, script};
 
 const READ_BYTES: usize = 256 << 10;
@@ -47,7 +47,9 @@ async fn get_script(
         Ok((host, _)) if host.boot == Boot::Disk => ("disk", script::DISK.to_owned()),
         Ok((_, address)) => ("agent", script::agent(&service.config, mac, address)),
         Err(why) => {
-            record(Severity::Warning, format!("no boot script for {}: {why}", client.ip()));
+            if service.is_news(client, Refused::Script(why)) {
+                record(Severity::Warning, format!("no boot script for {}: {why}", client.ip()));
+            }
             return (StatusCode::NOT_FOUND, format!("{why}\n")).into_response();
         }
     };
@@ -69,8 +71,10 @@ async fn get_file(
     let (file, size) = match open(&path).await {
         Ok(opened) => opened,
         Err(error) => {
-            let message = files::unreadable(&path, &error);
-            service.record_for(client, EventKind::BootFile, Severity::Error, message);
+            if service.is_news(client, Refused::Unreadable(name)) {
+                let message = files::unreadable(&path, &error);
+                service.record_for(client, EventKind::BootFile, Severity::Error, message);
+            }
             return (StatusCode::NOT_FOUND, format!("the server has no {name}\n")).into_response();
         }
     };

@@ -17,7 +17,7 @@ use undercroft_model::{EventKind, Severity};
 
 use crate::files::{self, BIOS_LOADER, UEFI_LOADER};
 use crate::recent::Recent;
-use crate::service::Service;
+use crate::service::{Refused, Service};
 use crate::{Error, socket};
 
 const PORT: u16 = 69;
@@ -86,6 +86,13 @@ impl Loaders {
     fn record(&self, client: SocketAddr, severity: Severity, message: String) {
         self.service.record_for(client, EventKind::Tftp, severity, message);
     }
+
+    fn refuse(&self, client: SocketAddr, why: Refused, message: String) {
+        if self.service.is_news(client, why) {
+            let ours = matches!(why, Refused::Unreadable(_));
+            self.record(client, if ours { Severity::Error } else { Severity::Warning }, message);
+        }
+    }
 }
 
 impl Handler for Loaders {
@@ -100,20 +107,20 @@ impl Handler for Loaders {
         let (asked, ip) = (path.to_string_lossy(), client.ip());
         let Some(name) = loader(&asked) else {
             let asked: String = asked.chars().take(80).collect();
-            self.record(
+            self.refuse(
                 client,
-                Severity::Warning,
+                Refused::NotALoader,
                 format!("{ip} asked for {asked:?}, which is not a loader"),
             );
             return Err(Refusal::FileNotFound);
         };
         let Ok(slot) = self.slots.clone().try_acquire_owned() else {
-            self.record(client, Severity::Warning, format!("refused {name} to {ip}: too many transfers"));
+            self.refuse(client, Refused::Busy, format!("refused {name} to {ip}: too many transfers"));
             return Err(Refusal::Msg("too many transfers; try again".into()));
         };
         let path = self.service.config.boot_dir.join(name);
         let content = tokio::fs::read(&path).await.map_err(|error| {
-            self.record(client, Severity::Error, files::unreadable(&path, &error));
+            self.refuse(client, Refused::Unreadable(name), files::unreadable(&path, &error));
             Refusal::FileNotFound
         })?;
         let (size, now) = (content.len() as u64, Instant::now());
@@ -137,7 +144,7 @@ impl Handler for Loaders {
         _: &Path,
         _: Option<u64>,
     ) -> Result<Sink, Refusal> {
-        self.record(*client, Severity::Warning, format!("refused an upload from {}", client.ip()));
+        self.refuse(*client, Refused::Upload, format!("refused an upload from {}", client.ip()));
         Err(Refusal::PermissionDenied)
     }
 }

@@ -83,6 +83,32 @@ fn http_serves_the_script_and_files_that_arrive_later() {
 }
 
 #[test]
+fn each_refusal_to_an_address_is_explained_once() {
+    isolated(|| {
+        let site = Site::start(|_| ()).unwrap();
+        site.give_node_its_address();
+        for _ in 0..3 {
+            for packet in [&b"\0\x01other\0octet\0"[..], b"\0\x02other\0octet\0"] {
+                let socket = site.on_node(|| UdpSocket::bind("0.0.0.0:0").unwrap());
+                socket.set_read_timeout(Some(PATIENCE)).unwrap();
+                socket.send_to(packet, (SERVER, 69)).unwrap();
+                let mut answer = [0; 100];
+                socket.recv(&mut answer).unwrap();
+                assert_eq!(answer[..2], [0, 5], "an error packet");
+            }
+            assert_eq!(get(&site, "/boot/script/02-02-02-02-02-02").0, 404);
+            assert_eq!(get(&site, "/boot/vmlinuz").0, 404);
+        }
+        assert_eq!(get(&site, "/boot/script/52-54-00-12-34-56").0, 200);
+        site.expect(EventKind::Tftp, "not a loader");
+        site.expect(EventKind::Tftp, "refused an upload");
+        site.expect(EventKind::BootScript, "no enrolled node");
+        site.expect(EventKind::BootFile, "ramdisk build");
+        site.expect(EventKind::BootScript, "boots the agent");
+    });
+}
+
+#[test]
 fn a_size_probe_is_neither_a_download_nor_a_failure() {
     isolated(|| {
         let site = Site::start(|_| ()).unwrap();

@@ -10,7 +10,7 @@ use std::io;
 use std::mem::{Discriminant, discriminant};
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use dhcproto::v4::SERVER_PORT;
 use tokio::net::UdpSocket;
@@ -18,13 +18,10 @@ use undercroft_model::{Event, EventKind, MacAddr, Severity};
 use uuid::Uuid;
 
 use crate::recent::Recent;
-use crate::service::Service;
+use crate::service::{EXPLAIN_EVERY, Service};
 use crate::{Error, socket};
 use decide::{Answer, Silence, decide};
 use request::{Client, Request};
-
-/// An unanswered client keeps asking; its timeline needs the reason only this often.
-const EXPLAIN_EVERY: Duration = Duration::from_secs(60);
 
 pub(crate) struct Dhcp {
     service: Arc<Service>,
