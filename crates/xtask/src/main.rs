@@ -57,6 +57,7 @@ fn demo(workspace: &Workspace, args: &[OsString]) -> Result<()> {
 
 fn test(workspace: &Workspace) -> Result<()> {
     setup::system_packages(Level::Test)?;
+    setup::rust_components(workspace)?;
     run(&mut workspace.cargo("fmt --all --check"))?;
     run(&mut workspace.cargo("clippy --workspace --all-targets -- -D warnings"))?;
     lint::other_languages(workspace)?;

@@ -23,9 +23,7 @@ pub(crate) struct Package {
 }
 
 const PACKAGES: &[Package] = &[
-    tool(Demo, "dosfstools", "mkfs.vfat"),
     tool(Demo, "gcc", "cc"),
-    tool(Demo, "gdisk", "sgdisk"),
     tool(Demo, "iproute2", "ip"),
     files(Demo, "ipxe"),
     files(Demo, "ipxe-qemu"),
@@ -34,6 +32,7 @@ const PACKAGES: &[Package] = &[
     tool(Demo, "mtools", "mcopy"),
     files(Demo, "ovmf"),
     tool(Demo, "qemu-system-x86", "qemu-system-x86_64"),
+    // Only tests run it, but installing QEMU can remove the user's newer one, and this puts one back.
     tool(Demo, "qemu-utils", "qemu-img"),
     files(Demo, "seabios"),
     tool(Demo, "syslinux", "syslinux"),
@@ -43,7 +42,9 @@ const PACKAGES: &[Package] = &[
     tool(Demo, "xz-utils", "xz"),
     tool(Test, "busybox", "busybox"),
     tool(Test, "curl", "curl"),
+    tool(Test, "dosfstools", "mkfs.vfat"),
     tool(Test, "fdisk", "sfdisk"),
+    tool(Test, "gdisk", "sgdisk"),
     tool(Test, "git", "git"),
     files(Test, "postgresql"),
     tool(Test, "python3-venv", "python3"),

@@ -27,6 +27,23 @@ pub(crate) fn virtualenv(workspace: &Workspace, pins: &[&str]) -> Result<()> {
     run(pip.args(["install", "--quiet", "--disable-pip-version-check"]).args(pins))
 }
 
+/// A minimal Rust installation has neither the formatter nor the linter.
+pub(crate) fn rust_components(workspace: &Workspace) -> Result<()> {
+    for (name, probe) in [("rustfmt", "fmt --version"), ("clippy", "clippy --version")] {
+        rust_component(name, &mut workspace.cargo(probe), || workspace.command("rustup"))?;
+    }
+    Ok(())
+}
+
+fn rust_component(name: &str, probe: &mut Command, rustup: impl Fn() -> Command) -> Result<()> {
+    if output(probe).is_ok() {
+        return Ok(());
+    }
+    let needed = format!("this task needs {name}; install it from where your Rust came, then try again");
+    ensure!(output(rustup().arg("--version")).is_ok(), needed);
+    run(rustup().args(["component", "add", name])).context(needed)
+}
+
 fn is_debian_family(os_release: &str) -> bool {
     let ids =
         os_release.lines().filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
@@ -110,12 +127,30 @@ mod tests {
             needed(Level::Demo).map(|package| format!("installed {}\n", package.name)).collect();
         let removed = all.replace("installed ipxe\n", "config-files ipxe\n");
         assert_eq!(missing(Level::Demo, &removed), ["ipxe"]);
-        assert!(missing(Level::Test, &all).contains(&"postgresql"));
+        for name in ["dosfstools", "gdisk", "postgresql"] {
+            assert!(missing(Level::Test, &all).contains(&name), "{name}");
+        }
         assert!(!missing(Level::Test, &all).contains(&"atftp"));
     }
 
     #[test]
     fn elsewhere_an_absent_program_is_named_with_its_package() {
         assert_eq!(absent_programs(Level::Demo, |program| program != "ip"), ["ip (Debian's iproute2)"]);
+    }
+
+    #[test]
+    fn a_missing_component_is_added_by_rustup_or_named() {
+        let no_rustup = || Command::new("/nonexistent/rustup");
+        assert!(rust_component("clippy", &mut Command::new("true"), no_rustup).is_ok());
+        let error = rust_component("clippy", &mut Command::new("false"), no_rustup).unwrap_err();
+        assert!(error.to_string().contains("needs clippy"), "{error}");
+
+        let rustup = || {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", r#"[ "$*" = --version ] || [ "$*" = "component add clippy" ]"#, "rustup"]);
+            shell
+        };
+        assert!(rust_component("clippy", &mut Command::new("false"), rustup).is_ok());
+        assert!(rust_component("rustfmt", &mut Command::new("false"), rustup).is_err());
     }
 }
