@@ -3,78 +3,20 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use undercroft_model::Disk;
+use undercroft_model::{BadHint, Disk, Hint};
 
 const GIB: u64 = 1 << 30;
 /// As in Ironic. Smaller devices tend to be boot modules and SD cards.
 const PREFERRED_BYTES: u64 = 4 * GIB;
-/// Every one of Ironic's operators starts with one of these.
-const OPERATORS: [&str; 8] = ["=", "!=", "<", ">", "s==", "s!=", "s<", "s>"];
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Refusal {
-    #[error("the root device hint {0:?} is not supported; use name, serial, wwn, model, size or rotational")]
-    UnknownHint(String),
-    #[error("the root device hint {0} uses an operator in {1}; only exact values are supported")]
-    Operator(String, Value),
-    #[error("the root device hint {0} must be {1}, not {2}")]
-    BadValue(String, &'static str, Value),
+    #[error(transparent)]
+    Hint(#[from] BadHint),
     #[error("the root device hints {hints} match {count} disks, not one, so nothing was written; {disks}")]
     NotOne { hints: String, count: usize, disks: String },
     #[error("no disk holds the {needed} bytes that the image and its config drive need; {disks}")]
     NoneFits { needed: u64, disks: String },
-}
-
-enum Hint {
-    Name(String),
-    Serial(String),
-    Wwn(String),
-    Model(String),
-    Size(u64),
-    Rotational(bool),
-}
-
-impl Hint {
-    fn parse(key: &str, value: &Value) -> Result<Self, Refusal> {
-        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
-        let bad = |expected| Refusal::BadValue(key.to_owned(), expected, value.clone());
-        let is_text = (value.is_string() || value.is_number()) && !text.is_empty();
-        let word = || if is_text { Ok(text.clone()) } else { Err(bad("text")) };
-        let hint = match key {
-            "name" => word().map(Self::Name),
-            "serial" => word().map(Self::Serial),
-            "wwn" => word().map(Self::Wwn),
-            "model" => word().map(Self::Model),
-            "size" => text.parse().map(Self::Size).map_err(|_| bad("a whole number of GiB")),
-            "rotational" => {
-                undercroft_model::parse_flag(&text).map(Self::Rotational).ok_or_else(|| bad("true or false"))
-            }
-            _ => return Err(Refusal::UnknownHint(key.to_owned())),
-        };
-        if OPERATORS.iter().any(|operator| text.starts_with(operator)) {
-            return Err(Refusal::Operator(key.to_owned(), value.clone()));
-        }
-        hint
-    }
-
-    fn matches(&self, disk: &Disk) -> bool {
-        let same =
-            |found: &Option<String>, wanted| found.as_ref().is_some_and(|f| f.eq_ignore_ascii_case(wanted));
-        match self {
-            Self::Name(name) => disk.name == *name,
-            Self::Serial(serial) => same(&disk.serial, serial),
-            Self::Model(model) => same(&disk.model, model),
-            Self::Wwn(wwn) => disk.wwn.as_deref().map(bare_wwn) == Some(bare_wwn(wwn)),
-            Self::Size(gib) => disk.bytes / GIB == *gib,
-            Self::Rotational(rotational) => disk.rotational == *rotational,
-        }
-    }
-}
-
-/// lsblk, sysfs and a drive's label each put something else before the digits.
-fn bare_wwn(wwn: &str) -> String {
-    let wwn = wwn.to_ascii_lowercase();
-    ["0x", "naa.", "eui."].iter().find_map(|prefix| wwn.strip_prefix(prefix)).unwrap_or(&wwn).to_owned()
 }
 
 /// The disk for an image that takes `needed` bytes, and the reason for choosing it.
@@ -86,7 +28,7 @@ pub(crate) fn choose<'a>(
     if hints.is_empty() {
         return smallest(disks, needed);
     }
-    let parsed = hints.iter().map(|(key, value)| Hint::parse(key, value)).collect::<Result<Vec<_>, _>>()?;
+    let parsed = Hint::parse_all(hints)?;
     let matching: Vec<_> = disks.iter().filter(|disk| parsed.iter().all(|hint| hint.matches(disk))).collect();
     let hints = hints.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ");
     match matching[..] {

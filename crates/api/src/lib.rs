@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
+use axum::http::Uri;
 use axum::{Router, middleware};
 use undercroft_conductor::Conductor;
 use undercroft_image::ChunkStore;
@@ -40,7 +41,9 @@ impl Site {
         let others = Router::new()
             .nest("/orchestration/v1/{project}", heat::router())
             .nest("/api/v1", native::router())
-            .fallback(async || error::ApiError::not_found("there is no such route"));
+            .fallback(async |uri: Uri| {
+                error::ApiError::not_found(format!("there is no route {}", uri.path()))
+            });
         Router::new()
             .merge(ironic.layer(middleware::map_response(error::in_ironics_form)))
             .merge(others.layer(middleware::map_response(error::in_heats_form)))

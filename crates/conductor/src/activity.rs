@@ -19,8 +19,6 @@ pub(crate) struct Tracker {
     latest: Mutex<HashMap<Uuid, Activity>>,
 }
 
-const SIGNALLED: &str = "signalled";
-
 impl Tracker {
     pub(crate) fn new(recorder: Recorder) -> Self {
         Self { recorder, latest: Mutex::default() }
@@ -37,15 +35,16 @@ impl Tracker {
 
 impl EventSink for Tracker {
     fn record(&self, event: Event) {
-        if let Some(node) = event.node.filter(|_| event.severity == Severity::Info) {
-            let stage = match event.kind {
-                EventKind::DhcpAck => Some("took its address"),
-                EventKind::Tftp => Some("fetched the boot loader"),
-                EventKind::BootScript => Some("fetched its boot script"),
-                EventKind::BootFile => Some("loading the ramdisk"),
-                EventKind::Metadata if self.get(node).is_some_and(|now| now.stage == SIGNALLED) => None,
-                EventKind::Metadata => Some("fetched its metadata"),
-                EventKind::Signal => Some(SIGNALLED),
+        if let Some(node) = event.node {
+            let signalled = || self.get(node).is_some_and(|now| now.stage.starts_with("signalled"));
+            let stage = match (event.kind, event.severity) {
+                (EventKind::DhcpAck, Severity::Info) => Some("took its address"),
+                (EventKind::Tftp, Severity::Info) => Some("fetched the boot loader"),
+                (EventKind::BootScript, Severity::Info) => Some("fetched its boot script"),
+                (EventKind::BootFile, Severity::Info) => Some("loading the ramdisk"),
+                (EventKind::Metadata, Severity::Info) if !signalled() => Some("fetched its metadata"),
+                (EventKind::Signal, Severity::Info) => Some("signalled"),
+                (EventKind::Signal, Severity::Error) => Some("signalled FAILURE"),
                 _ => None,
             };
             if let Some(stage) = stage {

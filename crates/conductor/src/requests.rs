@@ -1,7 +1,7 @@
 //! Accepts or refuses what is asked of a node, and queues the work.
 
 use undercroft_inventory::Allocator;
-use undercroft_model::{CTLPLANE, Network, Node, PowerState, ProvisionState, Trigger};
+use undercroft_model::{CTLPLANE, Hint, Network, Node, PowerState, ProvisionState, Trigger};
 use undercroft_store::{Work, Writer};
 use uuid::Uuid;
 
@@ -51,7 +51,7 @@ fn admit(node: &Node, request: &Request, requester: Requester) -> Result<Provisi
     let trigger = request.trigger();
     let owner = node.stack.map_or(Requester::Operator, Requester::Stack);
     if owner != requester && !matches!(trigger, None | Some(Trigger::Abort)) {
-        return refuse("belongs to a stack; change or delete the stack instead");
+        return refuse("belongs to a stack; delete the stack instead");
     }
     let next = match trigger.map(|trigger| (trigger, state.after(trigger))) {
         Some((trigger, None)) => {
@@ -74,6 +74,11 @@ fn admit(node: &Node, request: &Request, requester: Requester) -> Result<Provisi
     }
     if request.boots_agent(node) && node.boot_macs().next().is_none() {
         return refuse("has no MAC to boot from; add one with `undercroft node set --add-mac MAC`");
+    }
+    if let (Request::Deploy(_), Err(error)) =
+        (request, Hint::parse_all(&node.settings.properties.root_device))
+    {
+        return refuse(&format!("cannot be deployed: {error}"));
     }
     Ok(next)
 }

@@ -1,6 +1,6 @@
 //! Whether one node can be one server.
 
-use undercroft_model::{Flavor, Node, ProvisionState};
+use undercroft_model::{Flavor, Hint, Node, ProvisionState};
 
 const GIB: u64 = 1 << 30;
 
@@ -81,6 +81,6 @@ fn unavailability(node: &Node) -> Option<String> {
     } else if !matches!(node.settings.bmc(), Ok(Some(_))) {
         Some("has no BMC address".into())
     } else {
-        None
+        Hint::parse_all(&node.settings.properties.root_device).err().map(|error| error.to_string())
     }
 }

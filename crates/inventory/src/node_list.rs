@@ -102,8 +102,8 @@ impl Reader<'_> {
         for key in keys.iter().filter(|key| !is_known(&key.key.to_lowercase(), driver)) {
             self.warn(key.key_span, format!("{label}: {} is ignored", key.key));
         }
-        let settings: NodeSettings =
-            serde_json::from_value(settings(entry, driver)?).map_err(|error| whole(error.to_string()))?;
+        let settings: NodeSettings = serde_path_to_error::deserialize(settings(entry, driver)?)
+            .map_err(|error| whole(error.to_string()))?;
         settings.validate().map_err(|error| whole(error.to_string()))?;
         let bmc = settings
             .bmc()
@@ -290,7 +290,7 @@ mod tests {
     #[test]
     fn every_bad_node_is_reported_with_its_line() {
         let text = "- {name: a, pm_type: ipmi, pm_addr: b}\n- {pm_type: ipmi, pm_addr: B}\n\
-                    - {pm_type: ipmi, pm_addr: c, mac: [nope]}\n- {pm_type: ipmi}\n- 7";
+                    - {pm_type: ipmi, pm_addr: c, mac: [nope]}\n- {pm_type: ipmi}\n- 7\n- {pm_type: ipmi, memory: 64GB}";
         let problems: Vec<String> =
             read_node_list(text).unwrap_err().iter().map(Problem::to_string).collect();
         let starts = [
@@ -298,6 +298,7 @@ mod tests {
             "line 3: node #3: \"nope\" is not a MAC",
             "line 4: node #4: pm_addr is missing",
             "line 5: node #5: expected a mapping",
+            "line 6: node #6: properties.memory_mb: \"64GB\" is not a whole number",
         ];
         assert_eq!(problems.len(), starts.len());
         for (problem, start) in problems.iter().zip(starts) {

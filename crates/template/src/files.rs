@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use undercroft_yaml::{Node, Span};
 
-use crate::diagnostic::Problem;
+use crate::diagnostic::{Problem, Problems};
 
 /// A file's path, as it was asked of the loader, and its text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +45,12 @@ impl<'a> Files<'a> {
     }
 
     /// Reads the file that `path` names: from `directory`, or else from beside the file that holds `path`.
-    pub(crate) fn include(&mut self, directory: &str, path: &Node) -> Result<(String, Node), Problem> {
+    pub(crate) fn include(
+        &mut self,
+        directory: &str,
+        path: &Node,
+        warnings: &mut Problems,
+    ) -> Result<(String, Node), Problem> {
         let name =
             path.as_str().ok_or_else(|| Problem::wrong_type(path, "the path to include", "a string"))?;
         let includer = self.sources.get(path.span().source as usize).map(|source| Path::new(&source.name));
@@ -54,11 +59,22 @@ impl<'a> Files<'a> {
         candidates.dedup();
         for candidate in &candidates {
             if let Some(root) = self.read(candidate, path.span())? {
+                if let Some(other) = candidates.last().filter(|last| *last != candidate)
+                    && warnings.wants(path.span())
+                    && self.differ(candidate, other)
+                {
+                    let message = format!("{candidate} is included, and not the different {other}");
+                    warnings.add(Problem::new(path.span(), message));
+                }
                 return Ok((candidate.clone(), root));
             }
         }
         Err(Problem::new(path.span(), format!("cannot find the included file {name}"))
             .help(format!("looked for {}", candidates.join(" and "))))
+    }
+
+    fn differ(&self, one: &str, other: &str) -> bool {
+        matches!((self.loader.load(one), self.loader.load(other)), (Ok(Some(one)), Ok(Some(other))) if one != other)
     }
 
     fn read(&mut self, path: &str, named_at: Span) -> Result<Option<Node>, Problem> {

@@ -251,3 +251,17 @@ fn a_role_has_at_most_255_bytes() {
     assert!(scaled(&server(255), &[]).is_ok());
     assert_refused(scaled(&server(256), &[]), "longer than 255 bytes");
 }
+
+#[test]
+fn an_include_that_hides_another_is_a_warning() {
+    let warnings = |beside: &str| {
+        let main = "Resources: {A: {Type: FileInclude, Path: part.yaml}}";
+        let files = [("dir/main.yaml", main), ("part.yaml", "Type: One"), ("dir/part.yaml", beside)];
+        let files =
+            std::collections::BTreeMap::from(files.map(|(name, text)| (name.to_owned(), text.to_owned())));
+        let merged = undercroft_template::load(&files, &["dir/main.yaml".into()], &[]).unwrap();
+        Vec::from_iter(merged.warnings().iter().map(|warning| warning.message.clone()))
+    };
+    assert_eq!(warnings("Type: Two"), ["part.yaml is included, and not the different dir/part.yaml"]);
+    assert!(warnings("Type: One").is_empty());
+}

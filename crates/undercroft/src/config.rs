@@ -102,6 +102,8 @@ impl Config {
             config.database.as_ref().is_none_or(is_postgres),
             "database must be a postgres:// URL; leave it out for SQLite"
         );
+        let at_home = config.data_dir.as_ref().is_some_and(|dir| dir.starts_with("~"));
+        ensure!(!at_home, "data_dir begins with ~, which only a shell expands; write the whole path");
         if let Some(ctlplane) = &config.ctlplane {
             ctlplane.network().validate()?;
             let own = ctlplane.address.addr();

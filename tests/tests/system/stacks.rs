@@ -44,6 +44,10 @@ fn an_overcloud_is_deployed_wiped_and_deployed_again() {
     }
 
     site.run("node undeploy node1 --yes").failed_saying(&["belongs to a stack"]);
+    assert_eq!(
+        site.api("PUT", "/v1/nodes/node1/states/provision", serde_json::json!({"target": "deleted"})).0,
+        400
+    );
     site.run("node delete node1").failed_saying(&["belongs to a stack"]);
     site.run("stack delete overcloud").failed_saying(&["node1 (NovaCompute1", "add --yes"]);
     assert!(!is_blank(&site, "node1"));
@@ -51,7 +55,10 @@ fn an_overcloud_is_deployed_wiped_and_deployed_again() {
     assert_all_free(&site);
     assert!(["node0", "node1", "node2", "node3"].iter().all(|node| is_blank(&site, node)));
 
-    assert_eq!(site.json(&format!("{CREATE} --wait"))["stack_status"], "CREATE_COMPLETE");
+    site.run(CREATE).succeeded();
+    for _ in 0..2 {
+        assert_eq!(site.json("stack wait overcloud")["stack_status"], "CREATE_COMPLETE");
+    }
 }
 
 #[test]

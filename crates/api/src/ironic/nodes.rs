@@ -102,7 +102,7 @@ pub(super) async fn show(
 }
 
 fn settings_from(value: Value) -> Result<NodeSettings> {
-    let settings: NodeSettings = serde_json::from_value(value).map_err(ApiError::bad)?;
+    let settings: NodeSettings = serde_path_to_error::deserialize(value).map_err(ApiError::bad)?;
     settings.validate()?;
     Ok(settings)
 }

@@ -76,11 +76,11 @@ pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) 
     let stack = find_stack(&site, &name).await?;
     let records = site.stacks.servers(stack.id).await?;
     let standings = site.store.read().await?.standings(stack.id).await?;
-    let states: HashMap<Uuid, ProvisionState> =
-        standings.into_iter().map(|node| (node.id, node.state)).collect();
+    let nodes: HashMap<Uuid, _> = standings.into_iter().map(|node| (node.id, node)).collect();
     let progress = |record: Record| {
         let place = record.placement?;
-        let provision_state = *states.get(&place.node)?;
+        let node = nodes.get(&place.node)?;
+        let provision_state = node.state;
         let at_work = !provision_state.is_resting() || provision_state == ProvisionState::Active;
         let activity = site.conductor.activity(place.node).filter(|_| at_work);
         Some(ServerProgress {
@@ -89,6 +89,7 @@ pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) 
             address: place.address,
             image: place.image_name,
             provision_state,
+            maintenance: node.maintenance,
             stage: activity
                 .as_ref()
                 .map_or_else(|| provision_state.to_string(), |activity| activity.stage.into()),

@@ -37,6 +37,7 @@ pub struct ServerProgress {
     pub address: Ipv4Addr,
     pub image: String,
     pub provision_state: ProvisionState,
+    pub maintenance: bool,
     /// A few words for people, such as `loading the ramdisk`.
     pub stage: String,
     /// How much of the image is written, while it is being written.

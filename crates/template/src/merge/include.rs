@@ -69,7 +69,7 @@ impl Merger<'_> {
         })?;
         self.warnings.check_keys(spec, "`__include__` key", &["path", "subkey", "params"]);
         self.refuse_lost_policy(spec, 0);
-        let (mut label, mut content) = self.files.include("", path)?;
+        let (mut label, mut content) = self.files.include("", path, &mut self.warnings)?;
         if let Some(subkey) = spec.get("subkey") {
             let key =
                 subkey.text().ok_or_else(|| Problem::wrong_type(subkey, "subkey", "a key or an index"))?;
@@ -100,7 +100,7 @@ impl Merger<'_> {
         self.warnings.check_keys(spec, "FileInclude key", &["Type", "Path", "SubKey", "Parameters"]);
         self.refuse_lost_policy(spec, 0);
         let directory = self.options.included_template_dir.as_deref().unwrap_or_default();
-        let (file, mut body) = self.files.include(directory, path)?;
+        let (file, mut body) = self.files.include(directory, path, &mut self.warnings)?;
         if let Some(subkey) = spec.get("SubKey") {
             let keys = subkey.as_str().ok_or_else(|| Problem::wrong_type(subkey, "SubKey", "a string"))?;
             for key in keys.split('.').take_while(|key| !key.is_empty()) {

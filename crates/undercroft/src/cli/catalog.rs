@@ -164,7 +164,7 @@ pub(super) enum NetworkCommand {
     /// Add a network; ctlplane comes from the server's configuration instead
     Create {
         name: String,
-        #[arg(long)]
+        #[arg(long, value_name = "ADDRESS/PREFIX")]
         cidr: Ipv4Net,
         /// Addresses to give out [default: all but the gateway]
         #[arg(long = "pool", value_name = "START-END", value_parser = parse_pool)]

@@ -24,6 +24,9 @@ pub(super) async fn import(file: &Path, dry_run: bool, out: Output) -> Result<()
     list.warnings.iter().for_each(|warning| {
         remark(format!("warning: {}:{}: {}", file.display(), warning.line, warning.message))
     });
+    // A dry run only reports what the file holds.
+    ensure!(dry_run || !list.nodes.is_empty(), "{} has no node that can be enrolled", file.display());
+    let warnings = Vec::from_iter(list.warnings.iter().map(ToString::to_string));
     let nodes: Vec<Enrolment> = list
         .nodes
         .into_iter()
@@ -38,7 +41,7 @@ pub(super) async fn import(file: &Path, dry_run: bool, out: Output) -> Result<()
             nodes.len()
         ));
     }
-    out.show(&json!({ "nodes": shown }), || {
+    out.show(&json!({"nodes": shown, "warnings": warnings}), || {
         let row = |node: &Value| {
             [cell(&node["name"]), cell(&node["bmc"]["url"]), cell(&node["bmc"]["user"]), cell(&node["macs"])]
         };
@@ -95,7 +98,7 @@ pub(super) async fn add(add: Add, out: Output) -> Result<()> {
     let (driver, mut driver_info) = DriverInfo::describe(&add.bmc, Some(add.user), Some(password));
     driver_info.redfish_verify_ca = (add.insecure && driver == Driver::Redfish).then_some(false);
     let properties = add.properties.into_iter().map(|(key, value)| (key, setting(value))).collect();
-    let properties = serde_json::from_value(Value::Object(properties)).context("bad --property")?;
+    let properties = serde_path_to_error::deserialize(Value::Object(properties)).context("bad --property")?;
     let (name, resource_class) = (Some(add.name.clone()), Some(add.resource_class));
     let node =
         NodeSettings { name, driver, driver_info, properties, resource_class, ..NodeSettings::default() };

@@ -24,17 +24,24 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    /// Fails before anything is done if a name is wrong.
+    /// Fails before anything is asked or done if a name is wrong, or a node is a stack's.
     async fn fetch(&self, client: &Client) -> Result<Vec<Node>> {
         let mut nodes: Vec<Node> = Vec::new();
         for name in &self.nodes {
             let node = client.node(name).await?;
+            refuse_stacks_node(&node)?;
             if nodes.iter().all(|other| other.uuid != node.uuid) {
                 nodes.push(node);
             }
         }
         Ok(nodes)
     }
+}
+
+fn refuse_stacks_node(node: &Node) -> Result<()> {
+    let free = node::field(node, "driver_internal_info")["stack_id"].is_null();
+    ensure!(free, "node {} belongs to a stack; delete the stack instead", node.label());
+    Ok(())
 }
 
 /// Takes every node through the verbs that `route` gives for its state, and shows where each ended.
@@ -141,10 +148,7 @@ pub(super) async fn deploy(deploy: Deploy, out: Output) -> Result<()> {
     let known = client.images().await?.iter().any(|known| known.name == *image);
     ensure!(known, "there is no image named {image:?}; add it with `undercroft image import`");
     // The server checks these too, but only after the patch below would have changed the node's record.
-    ensure!(
-        node::field(&node, "driver_internal_info")["stack_id"].is_null(),
-        "node {name} belongs to a stack"
-    );
+    refuse_stacks_node(&node)?;
     ensure!(
         state.after(Trigger::Deploy).is_some(),
         "node {name} is in state {state}; only an available node is deployed"
@@ -186,7 +190,10 @@ pub(super) async fn power(name: &str, action: Power, out: Output) -> Result<()> 
             client.power(name, target).await?;
             client.settle(name).await?
         }
-        None => client.node(name).await?,
+        None => {
+            remark("as last recorded; `undercroft bmc power` asks the BMC itself");
+            client.node(name).await?
+        }
     };
     out.show(&node, || node::power(&node).to_owned())
 }

@@ -1,6 +1,6 @@
 //! Follows a stack operation: a live line for each node on a terminal, and plain lines elsewhere.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -19,11 +19,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// Returns when the stack's operation has ended, however it ended. `marker` is the last event before it.
 pub(super) async fn follow(client: &Client, stack: &str, mut marker: Option<Uuid>) -> Result<()> {
     let mut display = Display { began: Instant::now(), bars: MultiProgress::new(), servers: HashMap::new() };
-    let mut answered = Instant::now();
+    let mut away_since: Option<Instant> = None;
     loop {
-        match tokio::try_join!(client.stack_events(stack, marker), client.stack_progress(stack)) {
+        match look(client, stack, marker).await {
             Ok((events, servers)) => {
-                answered = Instant::now();
+                away_since = None;
                 marker = events.last().map(|event| event.id).or(marker);
                 display.show(&events, &servers);
                 let own = |event: &&StackEvent| {
@@ -33,11 +33,24 @@ pub(super) async fn follow(client: &Client, stack: &str, mut marker: Option<Uuid
                     return Ok(());
                 }
             }
-            Err(Error::Unreachable { .. }) if answered.elapsed() < PATIENCE => {}
+            Err(Error::Unreachable { .. }) if away_since.is_none() => {
+                away_since = Some(Instant::now());
+                display.line(&format!("the server does not answer; trying for {} s", PATIENCE.as_secs()));
+            }
+            Err(Error::Unreachable { .. }) if away_since.is_some_and(|since| since.elapsed() < PATIENCE) => {}
             Err(error) => return Err(error.into()),
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// The events first, so that the servers are never older than the event that ends the wait.
+async fn look(
+    client: &Client,
+    stack: &str,
+    marker: Option<Uuid>,
+) -> Result<(Vec<StackEvent>, Vec<ServerProgress>), Error> {
+    Ok((client.stack_events(stack, marker).await?, client.stack_progress(stack).await?))
 }
 
 struct Display {
@@ -51,6 +64,11 @@ struct Display {
 impl Display {
     fn show(&mut self, events: &[StackEvent], servers: &[ServerProgress]) {
         events.iter().for_each(|event| self.show_event(event));
+        // A server that is no longer listed has given up its node.
+        let listed: HashSet<&String> = servers.iter().map(|server| &server.server).collect();
+        for (_, (bar, _)) in self.servers.iter().filter(|(name, _)| !listed.contains(name)) {
+            bar.set_message("released");
+        }
         servers.iter().for_each(|server| self.show_server(server));
     }
 

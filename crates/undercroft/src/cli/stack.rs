@@ -5,6 +5,7 @@ use undercroft_client::wire::{NewStack, Sources, Stack};
 use undercroft_client::{Client, Error};
 use undercroft_model::{ProvisionState, StackStatus};
 use undercroft_template::{Diagnostic, Scale};
+use uuid::Uuid;
 
 use super::connect::connect;
 use super::key_value;
@@ -20,6 +21,8 @@ pub(super) enum Command {
         after_help = "Example: undercroft stack create overcloud -t overcloud.yaml --scale NovaCompute=2 --wait"
     )]
     Create(Create),
+    /// Show progress until the stack's operation is done, and fail if it fails
+    Wait { name: String },
     /// List the stacks
     List,
     /// Show a stack's status, parameters and outputs
@@ -54,7 +57,7 @@ pub(super) struct Create {
     #[arg(short = 'P', long = "parameter", value_name = "KEY=VALUE", value_parser = key_value)]
     parameters: Vec<(String, String)>,
     /// Fail the stack if it takes longer
-    #[arg(long, value_name = "MINUTES")]
+    #[arg(long, value_name = "MINUTES", value_parser = clap::value_parser!(u32).range(1..))]
     timeout: Option<u32>,
     /// Show progress until it is done, and fail if it fails
     #[arg(long)]
@@ -68,6 +71,11 @@ pub(super) async fn run(command: Command, out: Output) -> Result<()> {
     match command {
         Command::Create(request) => create(request, out).await,
         Command::Delete { name, wait, consent } => delete(&name, wait, consent, out).await,
+        Command::Wait { name } => {
+            let client = connect()?;
+            let id = client.stack(&name).await?.id.to_string();
+            finish(&client, &id, last_event(&client, &id).await?, true, out).await
+        }
         Command::List => {
             out.list(&connect()?.stacks().await?, ["NAME", "STATUS", "CREATED", "ID"], |stack| {
                 [cell(&stack.stack_name), cell(stack.stack_status), cell(stack.creation_time), cell(stack.id)]
@@ -167,18 +175,29 @@ async fn delete(name: &str, wait: bool, consent: Consent, out: Output) -> Result
     let id = client.stack(name).await?.id.to_string();
     let servers = client.stack_progress(&id).await?;
     let used = servers.iter().filter(|server| server.provision_state != ProvisionState::Available);
+    let (spared, wiped): (Vec<_>, Vec<_>) = used.partition(|server| server.maintenance);
+    for server in spared {
+        remark(format!(
+            "warning: node {} is in maintenance, and will be left as it is, unwiped",
+            server.node
+        ));
+    }
     consent.to_erase(&Vec::from_iter(
-        used.map(|server| format!("{} ({}, {})", server.node, server.server, server.address)),
+        wiped.iter().map(|server| format!("{} ({}, {})", server.node, server.server, server.address)),
     ))?;
-    let seen = client.stack_events(&id, None).await?.last().map(|event| event.id);
+    let seen = last_event(&client, &id).await?;
     client.delete_stack(&id).await?;
-    // One that has ended already may have no event left to wait for.
-    let wait = wait && client.stack(&id).await?.stack_status.is_in_progress();
     finish(&client, &id, seen, wait, out).await
 }
 
-async fn finish(client: &Client, id: &str, seen: Option<uuid::Uuid>, wait: bool, out: Output) -> Result<()> {
-    if wait {
+async fn last_event(client: &Client, id: &str) -> Result<Option<Uuid>> {
+    Ok(client.stack_events(id, None).await?.last().map(|event| event.id))
+}
+
+/// `seen` is the last event before the wait, or `None` for a stack that this command created.
+async fn finish(client: &Client, id: &str, seen: Option<Uuid>, wait: bool, out: Output) -> Result<()> {
+    // An operation that has ended already may have no event left to wait for.
+    if wait && (seen.is_none() || client.stack(id).await?.stack_status.is_in_progress()) {
         follow(client, id, seen).await?;
     }
     let stack = client.stack(id).await?;
