@@ -8,6 +8,7 @@ use std::path::Path;
 
 use cpio::newc::{self, Builder};
 use serde::Serialize;
+use undercroft_model::boot_files::{BIOS_LOADER, INITRAMFS, KERNEL, UEFI_LOADER};
 
 use crate::elf::Program;
 use crate::error::{Doing, Error};
@@ -15,7 +16,7 @@ use crate::kernel::Kernel;
 use crate::modules;
 
 const IPXE_DIRECTORY: &str = "/usr/lib/ipxe";
-const IPXE_FILES: [&str; 2] = ["undionly.kpxe", "snponly.efi"];
+const IPXE_FILES: [&str; 2] = [BIOS_LOADER, UEFI_LOADER];
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Built {
@@ -35,10 +36,10 @@ pub fn build(agent_binary: &Path, cache_dir: &Path, boot_dir: &Path) -> Result<B
     let kernel = Kernel::find(cache_dir)?;
     let drivers: Vec<_> =
         modules::DRIVERS.iter().copied().filter(|name| kernel.module(name).is_ok()).collect();
-    let archive = initramfs(agent_binary, &kernel, &drivers, &[])?;
+    let archive = initramfs(agent_binary, &kernel, &drivers)?;
     let built = Built { kernel_version: kernel.version().to_owned(), initramfs_bytes: archive.len() as u64 };
-    files.push(("vmlinuz", fs::read(kernel.image()).on("read", kernel.image())?));
-    files.push(("initramfs", archive));
+    files.push((KERNEL, fs::read(kernel.image()).on("read", kernel.image())?));
+    files.push((INITRAMFS, archive));
 
     fs::create_dir_all(boot_dir).on("create", boot_dir)?;
     for (name, bytes) in files {
@@ -47,14 +48,9 @@ pub fn build(agent_binary: &Path, cache_dir: &Path, boot_dir: &Path) -> Result<B
     Ok(built)
 }
 
-/// A zstd-compressed initramfs that holds `init` as `/init` with its libraries, the named modules with
-/// their dependencies (for [`crate::system::load_modules`]), and the `extra` files by path. Blocks.
-pub fn initramfs(
-    init: &Path,
-    kernel: &Kernel,
-    modules: &[&str],
-    extra: &[(&str, &[u8])],
-) -> Result<Vec<u8>, Error> {
+/// A zstd-compressed initramfs that holds `init` as `/init` with its libraries, and the named modules with
+/// their dependencies (for [`crate::system::load_modules`]). Blocks.
+pub fn initramfs(init: &Path, kernel: &Kernel, modules: &[&str]) -> Result<Vec<u8>, Error> {
     let program = Program::read(init)?;
     let mut files = BTreeMap::from([("/init".to_owned(), program.bytes)]);
     for library in program.libraries {
@@ -66,7 +62,6 @@ pub fn initramfs(
         files.insert(format!("{}/{file}", modules::DIRECTORY), fs::read(&path).on("read", &path)?);
     }
     files.insert(modules::INDEX.to_owned(), serde_json::to_vec(&modules).doing("index the modules")?);
-    files.extend(extra.iter().map(|(path, bytes)| ((*path).to_owned(), bytes.to_vec())));
     archive(&files).doing("pack the initramfs")
 }
 

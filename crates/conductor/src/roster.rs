@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
 use parking_lot::RwLock;
-use undercroft_model::{MacAddr, NextBoot, Node, hostname};
-use undercroft_netboot::{Boot, Host, Hosts};
+use undercroft_model::{MacAddr, Node, hostname};
+use undercroft_netboot::{Host, Hosts};
 use undercroft_store::NodeObserver;
 use uuid::Uuid;
 
@@ -38,16 +38,14 @@ impl Tables {
     }
 
     fn add(&mut self, node: &Node) {
-        let boot = match node.next_boot {
-            NextBoot::Nothing => Boot::Nothing,
-            NextBoot::Agent => Boot::Agent,
-            NextBoot::Disk => Boot::Disk,
-        };
         let hostname = node.settings.name.as_deref().map(hostname);
         let macs: Vec<MacAddr> = node.boot_macs().collect();
         self.by_mac.extend(macs.iter().map(|mac| (*mac, node.id)));
         self.by_address.extend(node.address.map(|address| (address, node.id)));
-        self.hosts.insert(node.id, (Host { node: node.id, hostname, address: node.address, boot }, macs));
+        self.hosts.insert(
+            node.id,
+            (Host { node: node.id, hostname, address: node.address, boot: node.next_boot }, macs),
+        );
     }
 }
 

@@ -1,7 +1,7 @@
 //! The conductor's shared parts and its background work.
 
 use std::collections::HashMap;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -9,7 +9,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
-use tokio::task::JoinSet;
 use undercroft_model::{Event, EventKind, EventSink, Node, ProvisionState, Severity};
 use undercroft_netboot::Hosts;
 use undercroft_store::{Recorder, Store, Work, Writer};
@@ -68,11 +67,7 @@ impl Conductor {
     /// Carries out node operations and syncs power until dropped. What is cut short is taken up at the
     /// next start.
     pub async fn run(self: Arc<Self>, server: Uuid) {
-        let mut workers = JoinSet::new();
-        let dispatch = self.store.dispatch(Work::Node, server, |lease| {
-            while workers.try_join_next().is_some() {}
-            workers.spawn(self.clone().work(lease));
-        });
+        let dispatch = self.store.dispatch(Work::Node, server, |lease| self.clone().work(lease));
         tokio::join!(dispatch, self.sync_power());
     }
 
@@ -81,7 +76,8 @@ impl Conductor {
     }
 
     /// The node that has this address reserved.
-    pub fn node_at(&self, address: Ipv4Addr) -> Option<Uuid> {
+    pub fn node_at(&self, address: IpAddr) -> Option<Uuid> {
+        let IpAddr::V4(address) = address else { return None };
         self.roster.by_address(address).map(|host| host.node)
     }
 
@@ -108,7 +104,8 @@ impl Conductor {
         Err(Error::Refused(format!("this server cannot deploy or clean nodes: {why}")))
     }
 
-    pub(crate) fn note(&self, node: Uuid, kind: EventKind, severity: Severity, message: impl Into<String>) {
+    /// Adds a line to the node's timeline.
+    pub fn note(&self, node: Uuid, kind: EventKind, severity: Severity, message: impl Into<String>) {
         self.tracker.record(Event::now(Some(node), kind, message).with_severity(severity));
     }
 

@@ -21,6 +21,7 @@ macro_rules! text_form {
 
 pub mod agent;
 mod bmc;
+pub mod boot_files;
 mod catalog;
 mod depth;
 mod digest;

@@ -46,6 +46,7 @@ pub struct Node {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum NextBoot {
+    /// No boot was ordered.
     Nothing,
     Agent,
     Disk,

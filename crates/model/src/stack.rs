@@ -20,6 +20,10 @@ pub enum StackStatus {
 }
 
 impl StackStatus {
+    pub fn is_failed(self) -> bool {
+        matches!(self, Self::CreateFailed | Self::DeleteFailed)
+    }
+
     pub fn is_in_progress(self) -> bool {
         matches!(self, Self::CreateInProgress | Self::DeleteInProgress)
     }

@@ -3,15 +3,13 @@
 use std::io;
 use std::path::Path;
 
-pub(crate) const KERNEL: &str = "vmlinuz";
-pub(crate) const INITRAMFS: &str = "initramfs";
-pub(crate) const BIOS_LOADER: &str = "undionly.kpxe";
-pub(crate) const UEFI_LOADER: &str = "snponly.efi";
+use undercroft_model::boot_files;
+pub(crate) use undercroft_model::boot_files::{BIOS_LOADER, INITRAMFS, KERNEL, UEFI_LOADER};
 
 /// The files that a boot needs and `boot_dir` lacks. An empty file counts as missing.
 pub fn missing_boot_files(boot_dir: &Path) -> Vec<&'static str> {
     let present = |name| boot_dir.join(name).metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    [KERNEL, INITRAMFS, BIOS_LOADER, UEFI_LOADER].into_iter().filter(|name| !present(*name)).collect()
+    boot_files::ALL.into_iter().filter(|name| !present(*name)).collect()
 }
 
 /// The timeline's line for a boot file that could not be opened.

@@ -2,17 +2,8 @@
 
 use std::net::Ipv4Addr;
 
-use undercroft_model::MacAddr;
+use undercroft_model::{MacAddr, NextBoot};
 use uuid::Uuid;
-
-/// Where a node should end up when it boots from the network.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Boot {
-    Agent,
-    Disk,
-    /// Enrolled, but no boot was ordered.
-    Nothing,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Host {
@@ -20,7 +11,7 @@ pub struct Host {
     pub hostname: Option<String>,
     /// The node's reservation on the provisioning network.
     pub address: Option<Ipv4Addr>,
-    pub boot: Boot,
+    pub boot: NextBoot,
 }
 
 /// Called for every packet, so both methods answer from memory.
@@ -44,7 +35,7 @@ pub(crate) enum Unserved {
 /// The host with its address, if it is to be answered.
 pub(crate) fn served(host: Option<&Host>) -> Result<(&Host, Ipv4Addr), Unserved> {
     let host = host.ok_or(Unserved::UnknownMac)?;
-    if host.boot == Boot::Nothing {
+    if host.boot == NextBoot::Nothing {
         return Err(Unserved::NoBootOrdered);
     }
     Ok((host, host.address.ok_or(Unserved::NoAddress)?))

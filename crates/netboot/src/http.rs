@@ -13,12 +13,12 @@ use axum::routing::get;
 use futures_util::TryStreamExt;
 use tokio::fs::File;
 use tokio_util::io::ReaderStream;
-use undercroft_model::{Event, EventKind, MacAddr, Severity};
+use undercroft_model::{Event, EventKind, MacAddr, NextBoot, Severity};
 
 use crate::files::{self, INITRAMFS, KERNEL};
 use crate::hosts::served;
+use crate::script;
 use crate::service::{Refused, Service};
-use crate::{Boot, script};
 
 const READ_BYTES: usize = 256 << 10;
 
@@ -44,7 +44,7 @@ async fn get_script(
         service.events.record(event.with_mac(mac).with_severity(severity));
     };
     let (target, text) = match served(host.as_ref()) {
-        Ok((host, _)) if host.boot == Boot::Disk => ("disk", script::DISK.to_owned()),
+        Ok((host, _)) if host.boot == NextBoot::Disk => ("disk", script::DISK.to_owned()),
         Ok((_, address)) => ("agent", script::agent(&service.config, mac, address)),
         Err(why) => {
             if service.is_news(client, Refused::Script(why)) {

@@ -23,7 +23,7 @@ use undercroft_model::EventSink;
 pub use config::Config;
 pub use error::Error;
 pub use files::missing_boot_files;
-pub use hosts::{Boot, Host, Hosts};
+pub use hosts::{Host, Hosts};
 
 use advert::Advertiser;
 use dhcp::Dhcp;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
-use undercroft_model::{Digest, Event, EventKind, Severity, Stack, StackStatus};
+use undercroft_model::{Digest, EventKind, Severity, Stack, StackStatus};
 use undercroft_store::Reader;
 use uuid::Uuid;
 
@@ -49,12 +49,10 @@ impl Stacks {
             }
         };
         let answer = Digest::of(content.as_bytes());
-        if let Some(node) = self.node_at(poll.from)
+        if let Some(node) = self.conductor.node_at(poll.from)
             && self.last_answers.0.lock().insert(node, answer) != Some(answer)
         {
-            self.conductor
-                .events()
-                .record(Event::now(Some(node), EventKind::Metadata, message).with_severity(severity));
+            self.conductor.note(node, EventKind::Metadata, severity, message);
         }
         result
     }
@@ -101,10 +99,8 @@ impl Stacks {
             }
             Err(error) => (Severity::Warning, format!("a signal was refused: {error}")),
         };
-        if let Some(node) = self.node_at(from) {
-            self.conductor
-                .events()
-                .record(Event::now(Some(node), EventKind::Signal, message).with_severity(severity));
+        if let Some(node) = self.conductor.node_at(from) {
+            self.conductor.note(node, EventKind::Signal, severity, message);
         }
         result.map(drop)
     }
@@ -132,11 +128,6 @@ impl Stacks {
         }
         writer.commit().await?;
         Ok((handle.name, signal))
-    }
-
-    fn node_at(&self, address: IpAddr) -> Option<Uuid> {
-        let IpAddr::V4(address) = address else { return None };
-        self.conductor.node_at(address)
     }
 }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::task::JoinSet;
 use undercroft_conductor::Conductor;
 use undercroft_model::{CTLPLANE, Stack, StackStatus};
 use undercroft_store::{Reader, Store, Work, Writer};
@@ -55,12 +54,7 @@ impl Stacks {
 
     /// Carries out stack operations until dropped. What is cut short is taken up at the next start.
     pub async fn run(self: Arc<Self>, server: Uuid) {
-        let mut workers = JoinSet::new();
-        let start = |lease| {
-            while workers.try_join_next().is_some() {}
-            workers.spawn(self.clone().work(lease));
-        };
-        self.store.dispatch(Work::Stack, server, start).await;
+        self.store.dispatch(Work::Stack, server, |lease| self.clone().work(lease)).await;
     }
 
     /// Plans the stack, and claims its nodes and addresses in one transaction. Returns it with any warnings.
@@ -96,8 +90,11 @@ impl Stacks {
         let mut inventory = inventory(&mut writer).await?;
         inventory.ctlplane.take_if(|_| self.node_url.is_none());
         let records = plan(&blueprint, &inventory, self.node_url.as_deref().unwrap_or_default(), now)?;
-        for placement in records.all().iter().filter_map(|record| record.placement.as_ref()) {
+        let placements = Vec::from_iter(records.all().iter().filter_map(|record| record.placement.as_ref()));
+        if !placements.is_empty() {
             self.conductor.check_netboot()?;
+        }
+        for placement in placements {
             claim(&mut writer, id, placement).await?;
         }
         let mut run = Run::new(stack, records);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use strum::Display;
+use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use crate::row::{Columns, text};
@@ -148,12 +149,17 @@ impl Store {
         Ok(leases)
     }
 
-    /// Claims work for ever, and hands each lease to `start`.
-    pub async fn dispatch(&self, kind: Work, server: Uuid, mut start: impl FnMut(Lease)) {
+    /// Claims operations for ever, and runs `work` for each in a task. Dropping this stops those tasks.
+    pub async fn dispatch<F>(&self, kind: Work, server: Uuid, work: impl Fn(Lease) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let mut workers = JoinSet::new();
         let mut new_work: Watch = self.watch(NEW_WORK);
         loop {
+            while workers.try_join_next().is_some() {}
             match self.claim(kind, server).await {
-                Ok(leases) => leases.into_iter().for_each(&mut start),
+                Ok(leases) => leases.into_iter().for_each(|lease| drop(workers.spawn(work(lease)))),
                 Err(error) => tracing::error!(%error, "cannot claim {kind} operations"),
             }
             new_work.changed(HEARTBEAT).await;

@@ -9,7 +9,7 @@ use crate::diagnostic::{Problem, Problems};
 
 /// A file's path, as it was asked of the loader, and its text.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Source {
+pub(crate) struct Source {
     pub name: String,
     pub text: String,
 }

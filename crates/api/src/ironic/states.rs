@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use undercroft_client::wire::{ConfigDrive, PowerRequest, PowerTarget, ProvisionRequest, Verb};
 use undercroft_conductor::{Deployment, Instance, PowerAction, Request, Requester};
-use undercroft_model::{Event, EventKind, Image, Node};
+use undercroft_model::{EventKind, Image, Node, Severity};
 use undercroft_store::Reader;
 use uuid::Uuid;
 
@@ -104,6 +104,6 @@ async fn set_maintenance(
     writer.save_node(&mut node).await?;
     writer.commit().await?;
     let message = if maintenance { "maintenance began" } else { "maintenance ended" };
-    site.conductor.events().record(Event::now(Some(node.id), EventKind::State, message));
+    site.conductor.note(node.id, EventKind::State, Severity::Info, message);
     Ok(StatusCode::ACCEPTED)
 }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use rig::{ADDRESS, MAC, MACHINE, Rig};
 use undercroft_conductor::{Error, Request, Settings};
 use undercroft_model::BootDevice::{Disk, Pxe};
+use undercroft_model::NextBoot;
 use undercroft_model::PowerState::{Off, On};
 use undercroft_model::ProvisionState::{self, Active, DeployFailed, DeployWait};
 use undercroft_model::agent::{Report, Status};
-use undercroft_netboot::Boot;
 use uuid::Uuid;
 
 async fn awaiting_agent() -> Rig {
@@ -28,7 +28,7 @@ async fn a_deploy_is_taken_up_after_each_restart_without_another_boot() {
     rig.restart().await;
     rig.reaches(DeployWait).await;
     rig.restart().await;
-    assert!(matches!(rig.conductor.hosts().by_mac(MAC).unwrap().boot, Boot::Agent));
+    assert!(matches!(rig.conductor.hosts().by_mac(MAC).unwrap().boot, NextBoot::Agent));
     let token = rig.register(ADDRESS, 1, MACHINE).await.unwrap();
     let order = rig.conductor.order(&token).await.unwrap().unwrap();
     rig.restart().await;
@@ -40,7 +40,7 @@ async fn a_deploy_is_taken_up_after_each_restart_without_another_boot() {
 
     rig.reaches(Active).await;
     assert_eq!(*rig.machine.boots.lock(), [Some(Pxe), Some(Disk)]);
-    assert!(matches!(rig.conductor.hosts().by_mac(MAC).unwrap().boot, Boot::Disk));
+    assert!(matches!(rig.conductor.hosts().by_mac(MAC).unwrap().boot, NextBoot::Disk));
     assert!(matches!(rig.conductor.order(&token).await, Err(Error::Unauthorized)));
 }
 
@@ -75,7 +75,7 @@ async fn a_silent_machine_is_booted_twice_and_left_off() {
     assert!(rig.reaches(DeployFailed).await.last_error.unwrap().contains("no agent called"));
     assert_eq!(*rig.machine.boots.lock(), [Some(Pxe); 2]);
     assert_eq!(*rig.machine.power.lock(), Off);
-    assert!(matches!(rig.conductor.hosts().by_mac(MAC).unwrap().boot, Boot::Nothing));
+    assert!(matches!(rig.conductor.hosts().by_mac(MAC).unwrap().boot, NextBoot::Nothing));
 }
 
 #[tokio::test]

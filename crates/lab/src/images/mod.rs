@@ -10,17 +10,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use undercroft_agent::kernel::Kernel;
 use undercroft_agent::ramdisk;
+use undercroft_model::boot_files;
+pub(crate) use undercroft_model::boot_files::{BIOS_LOADER, INITRAMFS, KERNEL, UEFI_LOADER};
 
 pub use self::cache::cache_dir;
 use crate::{programs, say};
 
 const NAMES: [&str; 2] = ["overcloud-control", "overcloud-compute"];
-
-pub(crate) const KERNEL: &str = "vmlinuz";
-pub(crate) const INITRAMFS: &str = "initramfs";
-pub(crate) const BIOS_LOADER: &str = "undionly.kpxe";
-pub(crate) const UEFI_LOADER: &str = "snponly.efi";
-const BOOT_FILES: [&str; 4] = [KERNEL, INITRAMFS, BIOS_LOADER, UEFI_LOADER];
 
 /// For the ramdisk and the demo images alike. Under emulation, printing and self-tests take seconds, and
 /// a busy host fails the kernel's check of its timer.
@@ -48,14 +44,14 @@ pub(crate) fn real() -> Result<PathBuf> {
     cache::entry(&cache.join("lab"), &inputs, |dir| {
         say("building the ramdisk and the demo images");
         ramdisk::build(&agent, &cache, dir)?;
-        tools.build(dir, kernel.image(), ramdisk::initramfs(&init, &kernel, &GUEST_MODULES, &[])?)
+        tools.build(dir, kernel.image(), ramdisk::initramfs(&init, &kernel, &GUEST_MODULES)?)
     })
 }
 
 /// Fills the server's `boot_dir` from what [`real`] made, or with stand-ins, and gives the demo images.
 pub(crate) fn install(real: Option<&Path>, boot_dir: &Path) -> Result<Vec<DemoImage>> {
     fs::create_dir_all(boot_dir)?;
-    for name in BOOT_FILES {
+    for name in boot_files::ALL {
         match real {
             Some(dir) => fs::copy(dir.join(name), boot_dir.join(name)).map(drop),
             None => fs::write(boot_dir.join(name), stand_in(name)),

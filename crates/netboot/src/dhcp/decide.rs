@@ -3,12 +3,12 @@
 use std::net::Ipv4Addr;
 
 use dhcproto::v4::MessageType;
-use undercroft_model::{EventKind, Severity, hostname};
+use undercroft_model::{EventKind, NextBoot, Severity, hostname};
 
 use super::request::{Client, Request};
 use crate::files::{BIOS_LOADER, UEFI_LOADER};
 use crate::hosts::{Unserved, served};
-use crate::{Boot, Config, Host, script};
+use crate::{Config, Host, script};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Answer {
@@ -70,14 +70,14 @@ pub(super) fn decide(request: &Request, host: Option<&Host>, config: &Config) ->
     }
 }
 
-fn boot_file(request: &Request, boot: Boot, config: &Config) -> Option<String> {
+fn boot_file(request: &Request, boot: NextBoot, config: &Config) -> Option<String> {
     match request.client {
         Client::Bios => Some(BIOS_LOADER.into()),
         Client::Uefi => Some(UEFI_LOADER.into()),
         Client::Ipxe => Some(script::url(config, request.mac)),
         // This entry often lies between PXE and the disk. It gives up at once on a 404, but would wait a
         // minute for an offer.
-        Client::UefiHttp if boot == Boot::Disk => Some(config.url("try-the-next-entry.efi")),
+        Client::UefiHttp if boot == NextBoot::Disk => Some(config.url("try-the-next-entry.efi")),
         Client::UefiHttp | Client::Unsupported(_) | Client::System => None,
     }
 }

@@ -1,9 +1,11 @@
 //! From a request's bytes to the answer's. Both are laid out by hand, as RFC 2131 has them.
 
+use undercroft_model::NextBoot;
+
 use super::*;
+use crate::Host;
 use crate::hosts::Unserved;
 use crate::testing::{MAC, NODE, SERVER, config, damaged};
-use crate::{Boot, Host};
 
 const DISCOVER: u8 = 1;
 const OFFER: u8 = 2;
@@ -39,7 +41,7 @@ fn with(mut packet: Vec<u8>, field: usize, address: Ipv4Addr) -> Vec<u8> {
     packet
 }
 
-fn host(boot: Boot) -> Host {
+fn host(boot: NextBoot) -> Host {
     Host { node: Uuid::nil(), hostname: Some("Node_0\n".into()), address: Some(NODE), boot }
 }
 
@@ -89,15 +91,15 @@ fn ask_as(host: Option<Host>, packet: &[u8]) -> Result<Sent, Silence> {
 }
 
 fn ask(packet: &[u8]) -> Result<Sent, Silence> {
-    ask_as(Some(host(Boot::Agent)), packet)
+    ask_as(Some(host(NextBoot::Agent)), packet)
 }
 
 #[test]
 fn only_a_node_with_an_address_and_an_order_is_answered() {
     for (host, why) in [
         (None, Unserved::UnknownMac),
-        (Some(host(Boot::Nothing)), Unserved::NoBootOrdered),
-        (Some(Host { address: None, ..host(Boot::Agent) }), Unserved::NoAddress),
+        (Some(host(NextBoot::Nothing)), Unserved::NoBootOrdered),
+        (Some(Host { address: None, ..host(NextBoot::Agent) }), Unserved::NoAddress),
     ] {
         for kind in [DISCOVER, REQUEST] {
             let packet = packet(kind, &[(50, &OTHER.octets())]);
@@ -150,7 +152,7 @@ fn other_firmware_gets_a_warning_and_no_loader() {
 
 #[test]
 fn http_boot_on_a_deployed_node_is_given_a_url_to_fail_on() {
-    let offer = ask_as(Some(host(Boot::Disk)), &packet(DISCOVER, &[(93, &[0, 16])])).unwrap();
+    let offer = ask_as(Some(host(NextBoot::Disk)), &packet(DISCOVER, &[(93, &[0, 16])])).unwrap();
     assert_eq!(offer.option(60).unwrap(), b"HTTPClient");
     assert!(offer.file().starts_with("http://198.18.0.1:8080/boot/"));
 }

@@ -11,8 +11,8 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
-use undercroft_model::{Digest, Event, EventKind, EventSink, MacAddr, Network};
-use undercroft_netboot::{Boot, Config, Host, Hosts, Netboot};
+use undercroft_model::{Digest, Event, EventKind, EventSink, MacAddr, Network, NextBoot};
+use undercroft_netboot::{Config, Host, Hosts, Netboot};
 use uuid::Uuid;
 
 pub(crate) const MAC: MacAddr = MacAddr([0x52, 0x54, 0, 0x12, 0x34, 0x56]);
@@ -55,8 +55,12 @@ impl Hosts for OneNode {
     }
 
     fn by_address(&self, address: Ipv4Addr) -> Option<Host> {
-        let host =
-            Host { node: NODE_ID, hostname: Some("node0".into()), address: Some(NODE), boot: Boot::Agent };
+        let host = Host {
+            node: NODE_ID,
+            hostname: Some("node0".into()),
+            address: Some(NODE),
+            boot: NextBoot::Agent,
+        };
         Some(host).filter(|_| address == NODE)
     }
 }

@@ -7,7 +7,6 @@ use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use undercroft_client::wire::{ServerProgress, StackEvent};
 use undercroft_client::{Client, Error};
-use undercroft_model::StackStatus;
 use uuid::Uuid;
 
 use super::output::{printable, remark};
@@ -94,9 +93,8 @@ impl Display {
         let StackEvent {
             resource_name: name, resource_status: status, resource_status_reason: reason, ..
         } = event;
-        let failed = matches!(status, StackStatus::CreateFailed | StackStatus::DeleteFailed);
         match reason.as_str() {
-            _ if !failed && !self.bars.is_hidden() => {}
+            _ if !status.is_failed() && !self.bars.is_hidden() => {}
             "state changed" if status.is_in_progress() => {}
             "state changed" => self.line(&format!("{name} {status}")),
             reason => self.line(&format!("{name} {status}: {reason}")),

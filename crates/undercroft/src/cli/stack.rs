@@ -202,7 +202,7 @@ async fn finish(client: &Client, id: &str, seen: Option<Uuid>, wait: bool, out: 
     }
     let stack = client.stack(id).await?;
     out.show(&stack, || describe(&stack, false))?;
-    let failed = matches!(stack.stack_status, StackStatus::CreateFailed | StackStatus::DeleteFailed);
+    let failed = stack.stack_status.is_failed();
     ensure!(!failed, "stack {} is {}: {}", stack.stack_name, stack.stack_status, stack.stack_status_reason);
     // Somebody else's delete can end a creation that we were waiting for.
     let overtaken = seen.is_none() && stack.stack_status == StackStatus::DeleteComplete;
