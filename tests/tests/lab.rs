@@ -263,22 +263,32 @@ fn a_lab_that_has_ended_cannot_be_entered_or_broken() {
     }
 }
 
-/// Deploys to every node, each with its own faults, and hears each boot.
-fn survives(options: &str, faults: &[&str]) -> Site {
+/// A lab with a machine for each list of faults, whose server tries each boot once.
+fn rack(options: &str, faults: &[&str]) -> Site {
     let given = |(index, faults): (usize, &&str)| {
         faults.split_whitespace().map(|fault| format!(" --fault node{index}:{fault}")).collect::<String>()
     };
     let given: String = faults.iter().enumerate().map(given).collect();
     let patience = "--set conductor.boot_timeout=30 --set conductor.boot_attempts=1";
-    let site = Site::lab(&format!("--machines sim --nodes {} {patience} {options}{given}", faults.len()));
+    Site::lab(&format!("--machines sim --nodes {} {patience} {options}{given}", faults.len()))
+}
+
+/// Does `work` for all the nodes at once.
+fn on_each(nodes: usize, work: impl Fn(&str) + Sync) {
     std::thread::scope(|scope| {
-        for node in (0..faults.len()).map(|index| format!("node{index}")) {
-            let site = &site;
-            scope.spawn(move || {
-                site.run(&format!("node deploy {node} --image overcloud-compute --yes")).succeeded();
-                assert_eq!(site.booted(&node), "overcloud-compute");
-            });
+        for index in 0..nodes {
+            let work = &work;
+            scope.spawn(move || work(&format!("node{index}")));
         }
+    });
+}
+
+/// Deploys to every node, each with its own faults, and hears each boot.
+fn survives(options: &str, faults: &[&str]) -> Site {
+    let site = rack(options, faults);
+    on_each(faults.len(), |node| {
+        site.run(&format!("node deploy {node} --image overcloud-compute --yes")).succeeded();
+        assert_eq!(site.booted(node), "overcloud-compute");
     });
     site
 }
@@ -353,4 +363,47 @@ fn firmware_that_misreports_itself_boots_once_the_operator_names_its_loader() {
     deploy.wait().unwrap();
     assert_eq!(site.api("PATCH", "/v1/nodes/node0", patch).0, 200);
     site.run("node deploy node0 --image overcloud-compute --yes").succeeded();
+}
+
+#[test]
+fn a_changed_password_and_a_dropped_override_show_on_either_kind_of_bmc() {
+    let site = Site::lab("--machines sim --nodes 2 --set conductor.bmc_timeout=2");
+    for node in ["node0", "node1"] {
+        site.run(&format!("lab fault {node} login-refused --dir lab")).succeeded();
+        site.run(&format!("node power {node} on")).failed_saying(&["refused the login"]);
+        site.run(&format!("lab fault {node} login-refused --clear --dir lab")).succeeded();
+        site.run(&format!("lab fault {node} drops-boot-override --dir lab")).succeeded();
+    }
+    on_each(2, |node| {
+        site.run(&format!("node deploy {node} --image overcloud-compute --yes"))
+            .failed_saying(&["did not report it back"]);
+    });
+}
+
+#[test]
+fn each_fault_of_a_boot_stops_it_at_its_own_stage() {
+    let stages = ["dhcp_offer", "dhcp_ack", "tftp", "boot_script", "boot_file"];
+    let faults = ["no-link", "other-nic", "pxe-ignores-offers", "loader-hangs", "kernel-hangs"];
+    let site = rack("--set conductor.boot_timeout=5", &faults);
+    on_each(faults.len(), |node| {
+        site.run(&format!("node deploy {node} --image overcloud-compute --yes")).failed_saying(&[node]);
+    });
+    for (index, reached) in [0, 0, 1, 3, 5].into_iter().enumerate() {
+        let timeline = site.json(&format!("node timeline node{index}")).to_string();
+        let seen =
+            Vec::from_iter(stages.into_iter().filter(|stage| timeline.contains(&format!("\"{stage}\""))));
+        assert_eq!(seen, stages[..reached], "{}", faults[index]);
+    }
+}
+
+#[test]
+fn a_disk_can_refuse_writes_and_a_deployed_system_can_stay_silent() {
+    let site = rack("", &["guest-no-network", "guest-no-signal", "disk-write-error"]);
+    site.run("node deploy node2 --image overcloud-compute --yes").failed_saying(&["cannot write to"]);
+    let computes = undercroft_tests::project("tests/templates/computes.yaml");
+    site.run(&format!("stack create s -t {computes} --scale NovaCompute=2 -P SignalTimeout=3 --wait"))
+        .failed_saying(&["CREATE_FAILED"]);
+    wait_for_line(&site, "node0", "has no link");
+    site.hear("node1", "metadata ");
+    assert!(!site.console("node0").contains("metadata") && !site.console("node1").contains("signalled"));
 }

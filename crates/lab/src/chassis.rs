@@ -14,6 +14,10 @@ impl Chassis for Machine {
         !self.faults.has(MachineFault::DeadBmc)
     }
 
+    fn password_changed(&self) -> bool {
+        self.faults.has(MachineFault::LoginRefused)
+    }
+
     fn ipmi_fault(&self, fault: IpmiFault) -> bool {
         self.faults.has(fault)
     }
@@ -41,7 +45,8 @@ impl Chassis for Machine {
     }
 
     fn set_boot_override(&self, setting: BootOverride) {
-        self.state.lock().boot_override = setting;
+        let device = setting.device.filter(|_| !self.faults.has(MachineFault::DropsBootOverride));
+        self.state.lock().boot_override = BootOverride { device, ..setting };
     }
 
     fn identity(&self) -> Identity {

@@ -24,10 +24,20 @@ use crate::vbmc::{IpmiFault, RedfishFault};
 pub(crate) enum MachineFault {
     /// IPMI is silent and Redfish answers 503, while the machine runs on
     DeadBmc,
+    /// The BMC's password has been changed, and its sessions no longer count
+    LoginRefused,
+    /// The BMC accepts a boot device and forgets it at once
+    DropsBootOverride,
+    /// From its next boot, the machine's network cable is out
+    NoLink,
+    /// From its next boot, the cable is in a second NIC, whose MAC has 1c in place of 1a
+    OtherNic,
     /// From its next boot, the machine tries neither the network nor virtual media
     NoNetboot,
     /// From its next boot, the machine has no disk
     NoDisk,
+    /// From its next boot, every write to the machine's disks fails
+    DiskWriteError,
     /// The disks are found in another order after each boot from the network or a CD
     ShuffledDisks,
     /// From its next boot, the machine's disks have sectors of 4096 bytes
@@ -35,6 +45,8 @@ pub(crate) enum MachineFault {
     LargeSectors,
     /// The power button does nothing
     IgnoresSoftOff,
+    /// From its next boot, the deployed system has no network, though the ramdisk has
+    GuestNoNetwork,
 }
 
 /// The faults that QEMU's firmware and disks cannot be given.
@@ -43,6 +55,14 @@ pub(crate) enum MachineFault {
 pub(crate) enum SimFault {
     /// The last disk appears 2 seconds after the agent starts
     LateDisk,
+    /// The loader is fetched, and then nothing happens
+    LoaderHangs,
+    /// The kernel and the initrd are fetched, and then nothing happens
+    KernelHangs,
+    /// From its next boot, the deployed system fetches its metadata and never signals
+    GuestNoSignal,
+    /// Firmware discovers, and takes no offer
+    PxeIgnoresOffers,
     /// UEFI firmware gives its architecture as 9 instead of 7
     #[strum(serialize = "pxe-architecture-9")]
     PxeArchitecture9,

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use undercroft_model::{BootDevice, BootMode, Health, LogEntry, PowerState};
+use undercroft_model::{BootDevice, BootMode, Health, LogEntry, MacAddr, PowerState};
 
 use crate::console::Console;
 use crate::directory::Directory;
@@ -67,6 +67,12 @@ pub(crate) struct Boot {
     /// In the order in which the system finds them.
     pub disks: Vec<Drive>,
     pub sector_size: u32,
+    pub writes_fail: bool,
+    /// The NIC that the cable is meant for.
+    pub mac: MacAddr,
+    pub link: bool,
+    /// Whether a system that starts from a disk has the link.
+    pub guest_link: bool,
     /// The power button, which the guest may heed.
     pub button: Notify,
     /// The power is gone: the run must end at once.
@@ -191,7 +197,19 @@ impl Machine {
         let sector_size = if self.shows(MachineFault::LargeSectors) { 4096 } else { 512 };
         state.netboots += usize::from(order.first() != Some(&BootDevice::Disk));
         state.switch(PowerState::On);
-        Boot { firmware, order, disks, sector_size, button: Notify::new(), cut }
+        let link = !self.shows(MachineFault::NoLink);
+        Boot {
+            firmware,
+            order,
+            disks,
+            sector_size,
+            writes_fail: self.shows(MachineFault::DiskWriteError),
+            mac: if self.shows(MachineFault::OtherNic) { self.node.other_mac() } else { self.node.mac },
+            link,
+            guest_link: link && !self.shows(MachineFault::GuestNoNetwork),
+            button: Notify::new(),
+            cut,
+        }
     }
 
     fn works(&self, device: BootDevice, firmware: BootMode) -> bool {
@@ -203,10 +221,12 @@ impl Machine {
         }
     }
 
-    fn shows(&self, fault: MachineFault) -> bool {
-        let present = self.faults.has(fault);
+    /// Whether it has the fault, which the console then says.
+    pub(crate) fn shows(&self, fault: impl Into<&'static str>) -> bool {
+        let name = fault.into();
+        let present = self.faults.has(name);
         if present {
-            self.console.note(format_args!("this boot has the fault {}", <&str>::from(fault)));
+            self.console.note(format_args!("this boot has the fault {name}"));
         }
         present
     }

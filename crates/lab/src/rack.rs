@@ -57,6 +57,13 @@ impl Node {
         })
     }
 
+    /// The MAC of a NIC that only a fault puts in, and of which the server is not told.
+    pub(crate) fn other_mac(&self) -> MacAddr {
+        let mut mac = self.mac;
+        mac.0[3] = 0x1c;
+        mac
+    }
+
     pub(crate) fn identity(&self) -> Identity {
         Identity { serial: Some(self.serial.clone()), uuid: Some(self.uuid) }
     }

@@ -63,6 +63,7 @@ impl Follower {
         }
         let metadata = progress.seen.insert(metadata);
         if !progress.signalled
+            && host.sends_signals()
             && let Some(Signal { handle, status, reason }) = signal_for(metadata)
         {
             let body =

@@ -30,6 +30,10 @@ pub(crate) trait Host: Sync {
     fn print(&self, line: &str);
 
     fn configure(&self, hostname: &str, interface: &Interface) -> impl Future<Output = Result<()>> + Send;
+
+    fn sends_signals(&self) -> bool {
+        true
+    }
 }
 
 fn say(host: &impl Host, line: impl std::fmt::Display) {
@@ -59,7 +63,7 @@ async fn configure_and_follow(disk: &Path, host: &impl Host, poll_interval: Dura
 
     let address = interface.address.addr();
     let http = http_client(address)?;
-    for post in user_data.signals() {
+    for post in user_data.signals().into_iter().filter(|_| host.sends_signals()) {
         match async { post?.send(&http).await }.await {
             Ok(()) => say(host, "sent the user data's signal"),
             Err(error) => say(host, format_args!("cannot send the user data's signal: {error:#}")),

@@ -65,10 +65,30 @@ fn nic(node: &Node, boot: &Boot) -> Options {
         NicModel::E1000e => ("e1000e", true),
     };
     let rom = if needs_rom && !index.is_empty() { "" } else { ",romfile=" };
-    vec![
-        ("-netdev", format!("tap,id=nic,ifname={},script=no,downscript=no", node.name)),
-        ("-device", format!("{model},netdev=nic,mac={}{index}{rom}", node.mac)),
-    ]
+    let link = if boot.order.first() == Some(&BootDevice::Disk) { boot.guest_link } else { boot.link };
+    let cable = match link {
+        true => format!("tap,id=nic,ifname={},script=no,downscript=no", node.name),
+        // A hub with no other port.
+        false => "hubport,id=nic,hubid=0".into(),
+    };
+    let mut options =
+        vec![("-netdev", cable), ("-device", format!("{model},netdev=nic,mac={}{index}{rom}", boot.mac))];
+    if boot.mac != node.mac {
+        options.push(("-device", format!("{model},mac={},romfile=", node.mac)));
+    }
+    options
+}
+
+/// The part of a `-drive` that names its file.
+fn backing(file: &Path, writes_fail: bool) -> String {
+    if !writes_fail {
+        return format!("file={}", quote(file));
+    }
+    let rule = |(index, kind)| {
+        format!("file.inject-error.{index}.event=none,file.inject-error.{index}.iotype={kind},")
+    };
+    let rules: String = ["write", "write-zeroes", "discard"].into_iter().enumerate().map(rule).collect();
+    format!("file.driver=blkdebug,{rules}file.image.filename={}", quote(file))
 }
 
 fn drives(machine: &Machine, boot: &Boot) -> Options {
@@ -85,8 +105,8 @@ fn drives(machine: &Machine, boot: &Boot) -> Options {
             Bus::Scsi => "scsi-hd",
         };
         let index = boot_index(boot, &[BootDevice::Disk], disk.slot);
-        options
-            .push(("-drive", format!("if=none,id={id},format=raw,discard=unmap,file={}", quote(&disk.file))));
+        let file = backing(&disk.file, boot.writes_fail);
+        options.push(("-drive", format!("if=none,id={id},format=raw,discard=unmap,{file}")));
         options.push(("-device", format!("{model},drive={id},serial={serial},{sectors}{index}")));
     }
     if has_cd {

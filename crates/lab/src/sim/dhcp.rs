@@ -16,9 +16,9 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 use tokio::sync::mpsc;
 use undercroft_model::{BootMode, MacAddr};
+use uuid::Uuid;
 
 use crate::faults::{Faults, SimFault};
-use crate::rack::Node;
 
 /// Seconds to wait after each transmission.
 const WAITS: [u64; 4] = [1, 2, 4, 8];
@@ -36,7 +36,8 @@ pub(super) enum Stage {
 }
 
 pub(super) struct Client<'a> {
-    pub node: &'a Node,
+    pub mac: MacAddr,
+    pub uuid: Uuid,
     pub faults: &'a Faults,
     pub firmware: BootMode,
     pub stage: Stage,
@@ -89,7 +90,11 @@ impl Network {
 
     pub(super) async fn lease(&self, client: &Client<'_>) -> Result<Lease> {
         let (sender, mut replies) = mpsc::channel(4);
-        self.listeners.lock().insert(client.node.mac, sender);
+        if client.has(SimFault::PxeIgnoresOffers) {
+            self.listeners.lock().remove(&client.mac);
+        } else {
+            self.listeners.lock().insert(client.mac, sender.clone());
+        }
         let mut message = client.discover();
         let offer = self.exchange(&message, MessageType::Offer, &mut replies).await?;
         let options = message.set_ciaddr(Ipv4Addr::UNSPECIFIED).opts_mut();
@@ -155,7 +160,7 @@ impl Client<'_> {
     fn discover(&self) -> Message {
         let none = Ipv4Addr::UNSPECIFIED;
         let own = if self.has(SimFault::PxeStaleAddress) { STALE_ADDRESS } else { none };
-        let mut message = Message::new(own, none, none, none, &self.node.mac.0);
+        let mut message = Message::new(own, none, none, none, &self.mac.0);
         message.set_flags(Flags::default().set_broadcast());
         let options = message.opts_mut();
         options.insert(DhcpOption::MessageType(MessageType::Discover));
@@ -167,13 +172,13 @@ impl Client<'_> {
         options.insert(DhcpOption::ClientSystemArchitecture(Architecture(self.architecture())));
         options.insert(DhcpOption::ClientNetworkInterface(1, 2, 1));
         if !self.has(SimFault::PxeNoGuid) {
-            let uuid = self.node.uuid;
+            let uuid = self.uuid;
             let guid =
                 if self.has(SimFault::PxeBigEndianGuid) { uuid.into_bytes() } else { uuid.to_bytes_le() };
             options.insert(DhcpOption::ClientMachineIdentifier([&[0], &guid[..]].concat()));
         }
         if self.faults.has(SimFault::PxeChangingId) {
-            options.insert(DhcpOption::ClientIdentifier(uuid::Uuid::new_v4().into_bytes().into()));
+            options.insert(DhcpOption::ClientIdentifier(Uuid::new_v4().into_bytes().into()));
         }
         if matches!(self.stage, Stage::Ipxe | Stage::LeanIpxe) {
             options.insert(DhcpOption::UserClass(b"iPXE".into()));

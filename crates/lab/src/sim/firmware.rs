@@ -10,7 +10,7 @@ use super::tftp::{self, Asking};
 use crate::faults::SimFault;
 use crate::guest::http_client;
 use crate::images::stand_in;
-use crate::machine::Machine;
+use crate::machine::{Boot, Machine};
 
 /// A kernel that has started.
 pub(super) struct Booted {
@@ -23,15 +23,17 @@ pub(super) struct Booted {
 pub(super) async fn netboot(
     network: &Network,
     machine: &Machine,
-    firmware: BootMode,
+    boot: &Boot,
     device: BootDevice,
 ) -> Result<Option<Booted>> {
+    let &Boot { firmware, mac, link, .. } = boot;
+    ensure!(link, "{mac} has no link");
     let stage = match device {
         BootDevice::Http => Stage::Http,
         _ if machine.faults.has(SimFault::PxeLeanIpxe) => Stage::LeanIpxe,
         _ => Stage::Pxe,
     };
-    let client = |stage| Client { node: &machine.node, faults: &machine.faults, firmware, stage };
+    let client = |stage| Client { mac, uuid: machine.node.uuid, faults: &machine.faults, firmware, stage };
     let lease = network.lease(&client(stage)).await?;
     let expected = match (firmware, stage) {
         (BootMode::Bios, Stage::LeanIpxe) => BIOS_FULL_LOADER,
@@ -40,6 +42,9 @@ pub(super) async fn netboot(
     };
     let loader = fetch_loader(machine, &lease, stage).await?;
     ensure!(loader == stand_in(expected), "{} is not a loader for {firmware}", lease.file);
+    if machine.shows(SimFault::LoaderHangs) {
+        return std::future::pending().await;
+    }
 
     let lease = network.lease(&client(Stage::Ipxe)).await?;
     machine.console.line(format_args!("ipxe: leased {}; script {}", lease.address, lease.file));

@@ -16,6 +16,7 @@ use undercroft_model::agent::Then;
 
 use self::dhcp::Network;
 use self::firmware::Booted;
+use crate::faults::SimFault;
 use crate::guest::{self, Host, Interface};
 use crate::images::disk;
 use crate::machine::{Boot, Ending, Machine};
@@ -57,7 +58,7 @@ impl Sim {
                     }
                     BootDevice::Cdrom => ("CD", firmware::cd(machine).await.map(Some)),
                     BootDevice::Pxe | BootDevice::Http => {
-                        ("network", firmware::netboot(&self.network, machine, boot.firmware, device).await)
+                        ("network", firmware::netboot(&self.network, machine, boot, device).await)
                     }
                 };
                 match booted {
@@ -80,7 +81,8 @@ impl Sim {
                     machine.console.line("firmware: no bootable disk: its GPT is for sectors of 512 bytes");
                 }
                 Ok(name) => {
-                    guest::boot(&name, &drive.file, machine, self.poll_interval).await;
+                    let host = Guest { machine, boot, is_mute: machine.shows(SimFault::GuestNoSignal) };
+                    guest::boot(&name, &drive.file, &host, self.poll_interval).await;
                     pending().await
                 }
                 Err(error) => machine.console.line(format_args!("firmware: no bootable disk: {error:#}")),
@@ -91,7 +93,9 @@ impl Sim {
 
 /// A sim machine cannot run another system than the ramdisk, so it only says how that was started.
 async fn linux(booted: &Booted, machine: &Machine, boot: &Boot) -> Ending {
-    if booted.is_ramdisk {
+    if machine.shows(SimFault::KernelHangs) {
+        machine.console.line("linux: starting");
+    } else if booted.is_ramdisk {
         match ramdisk::run(&booted.cmdline, machine, boot).await {
             Ok(Then::Reboot) => {
                 tokio::time::sleep(SELF_TEST).await;
@@ -107,14 +111,30 @@ async fn linux(booted: &Booted, machine: &Machine, boot: &Boot) -> Ending {
     pending().await
 }
 
-impl Host for Machine {
+/// A machine as the system on its disk finds it.
+struct Guest<'a> {
+    machine: &'a Machine,
+    boot: &'a Boot,
+    is_mute: bool,
+}
+
+impl Host for Guest<'_> {
     fn print(&self, line: &str) {
-        self.console.line(line);
+        self.machine.console.line(line);
     }
 
     /// Every lab address is local already, so there is only something to check.
     async fn configure(&self, _hostname: &str, interface: &Interface) -> Result<()> {
-        ensure!(interface.mac == self.node.mac, "no network interface has the address {}", interface.mac);
+        let mac = interface.mac;
+        ensure!(
+            [self.machine.node.mac, self.boot.mac].contains(&mac),
+            "no network interface has the address {mac}"
+        );
+        ensure!(self.boot.guest_link && mac == self.boot.mac, "{mac} has no link");
         Ok(())
+    }
+
+    fn sends_signals(&self) -> bool {
+        !self.is_mute
     }
 }

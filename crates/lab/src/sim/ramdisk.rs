@@ -1,9 +1,14 @@
 //! Runs the real agent on a sim machine's files.
 
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use undercroft_model::agent::{BootParams, Then};
 use undercroft_model::{Disk, Hardware, Neighbour, Nic};
 
@@ -18,8 +23,11 @@ const LATENESS: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(cmdline: &str, machine: &Machine, boot: &Boot) -> Result<Then> {
     let params = BootParams::from_cmdline(cmdline)?;
+    ensure!(boot.link, "{} has no link", boot.mac);
     let disks = (0..).zip(&boot.disks).map(|(place, drive)| disk(machine, boot, place, drive));
     let disks = disks.collect::<Result<Vec<_>>>()?;
+    let _spoilt =
+        disks.iter().filter(|_| boot.writes_fail).map(Spoilt::in_place_of).collect::<Result<Vec<_>>>()?;
     let late = machine.faults.has(SimFault::LateDisk);
     let early = disks[..disks.len().saturating_sub(late.into())].to_vec();
 
@@ -34,13 +42,42 @@ pub(super) async fn run(cmdline: &str, machine: &Machine, boot: &Boot) -> Result
     Ok(undercroft_agent::run(params, agent).await?)
 }
 
+/// A blank file that opens for writing, and to which the kernel refuses every write.
+struct Spoilt {
+    link: PathBuf,
+    file: File,
+}
+
+impl Spoilt {
+    /// The disk's name must be a link.
+    fn in_place_of(disk: &Disk) -> Result<Self> {
+        let file = File::from(memfd_create("disk", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
+        file.set_len(disk.bytes)?;
+        fcntl_add_seals(&file, SealFlags::WRITE)?;
+        let spoilt = Self { link: disk.name.clone().into(), file };
+        relink(&spoilt.link, format!("/proc/self/fd/{}", spoilt.file.as_raw_fd()))?;
+        Ok(spoilt)
+    }
+}
+
+impl Drop for Spoilt {
+    /// The descriptor's number will be another file's.
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.link);
+    }
+}
+
+fn relink(link: &Path, target: impl AsRef<Path>) -> io::Result<()> {
+    absent_is_fine(fs::remove_file(link))?;
+    std::os::unix::fs::symlink(target, link)
+}
+
 /// Several disks get links for names, which like a kernel's depend on the order in which they are found.
 fn disk(machine: &Machine, boot: &Boot, place: u8, drive: &Drive) -> Result<Disk> {
     let mut name = drive.file.clone();
-    if boot.disks.len() > 1 {
-        name.set_file_name(format!("{}.sd{}", machine.node.name, char::from(b'a' + place)));
-        absent_is_fine(std::fs::remove_file(&name))?;
-        std::os::unix::fs::symlink(&drive.file, &name)?;
+    if boot.disks.len() > 1 || boot.writes_fail {
+        name = machine.cd.with_extension(format!("sd{}", char::from(b'a' + place)));
+        relink(&name, &drive.file)?;
     }
     let transport = match drive.bus {
         Bus::Virtio => "virtio",
@@ -67,13 +104,17 @@ fn hardware(machine: &Machine, boot: &Boot, disks: Vec<Disk>) -> Hardware {
         system_name: Some(SWITCH.into()),
         ..Neighbour::default()
     };
+    let mut nics = vec![Nic { link: Some(false), ..Nic::new("eth0", node.mac) }];
+    nics.retain(|unplugged| unplugged.mac != boot.mac);
+    let name = format!("eth{}", nics.len());
+    nics.push(Nic { link: Some(true), neighbour: Some(neighbour), ..Nic::new(name, boot.mac) });
     Hardware {
         identity: node.identity(),
         architecture: ARCHITECTURE.into(),
         cpus: CPUS,
         memory_mb: node.memory_mb,
         boot_mode: boot.firmware,
-        nics: vec![Nic { link: Some(true), neighbour: Some(neighbour), ..Nic::new("eth0", node.mac) }],
+        nics,
         disks,
         vendor: Some(VENDOR.into()),
         product: Some(PRODUCT.into()),

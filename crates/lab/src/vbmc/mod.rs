@@ -20,6 +20,10 @@ pub trait Chassis: Send + Sync {
     fn bmc_works(&self) -> bool {
         true
     }
+    /// While it has, the login that the BMC was started with is refused, and so are its sessions.
+    fn password_changed(&self) -> bool {
+        false
+    }
     /// Asked at every request, so a fault can be switched while the BMC runs.
     fn ipmi_fault(&self, _fault: IpmiFault) -> bool {
         false

@@ -21,12 +21,18 @@ use super::{Chassis, Login};
 
 /// Answers with cipher suites 17 and 3 until dropped.
 pub async fn serve_ipmi(socket: UdpSocket, login: Login, chassis: Arc<dyn Chassis>) {
-    let credentials = match Credentials::new(&login.user, &login.password) {
-        Ok(credentials) => credentials,
-        Err(error) => return tracing::error!(%error, "virtual IPMI BMC not started"),
+    let another = format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().0);
+    let [own, changed] = match [&login.password, &another]
+        .map(|password| Credentials::new(&login.user, password))
+    {
+        [Ok(own), Ok(changed)] => [own, changed],
+        [Err(error), _] | [_, Err(error)] => return tracing::error!(%error, "virtual IPMI BMC not started"),
+    };
+    let start = |is_changed| {
+        Responder::new(if is_changed { changed.clone() } else { own.clone() }, controller::guid(&*chassis))
     };
     let port = socket.local_addr().map_or(0, |address| address.port());
-    let mut responder = Responder::new(credentials, controller::guid(&*chassis));
+    let (mut responder, mut is_changed) = (start(false), false);
     let mut controller = Controller::new(&*chassis, port);
     let mut outlet = Outlet { socket: &socket, chassis: &*chassis, count: 0 };
     let (mut buffer, mut aged) = ([0; MAX_PACKET], Instant::now());
@@ -38,6 +44,10 @@ pub async fn serve_ipmi(socket: UdpSocket, login: Login, chassis: Arc<dyn Chassi
         };
         responder.age(std::mem::replace(&mut aged, Instant::now()).elapsed());
         if let Some((length, peer)) = received.filter(|_| is_awake(&*chassis)) {
+            if is_changed != chassis.password_changed() {
+                is_changed = !is_changed;
+                responder = start(is_changed);
+            }
             (responder.manners, controller.peer) = (manners(&*chassis), peer);
             controller.console.end_unless(|session| responder.is_open(session));
             outlet.send(responder.receive(&buffer[..length], &mut controller), peer).await;

@@ -52,7 +52,7 @@ fn admits(service: &Service, headers: &HeaderMap) -> bool {
 }
 
 async fn guard(State(service): Shared, request: Request, next: Next) -> Result<Response, Refusal> {
-    if !admits(&service, request.headers()) {
+    if service.chassis.password_changed() || !admits(&service, request.headers()) {
         return Err(Refusal::unauthorized());
     }
     Ok(next.run(request).await)
@@ -77,7 +77,8 @@ async fn log_in(
         return Err(Refusal::not_found());
     }
     let Json(claim) = body?;
-    if claim.user_name != service.login.user || claim.password != service.login.password {
+    let Login { user, password } = &service.login;
+    if claim.user_name != *user || claim.password != *password || service.chassis.password_changed() {
         return Err(Refusal::unauthorized());
     }
     let few = service.has(RedfishFault::FewSessions);
