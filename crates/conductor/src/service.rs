@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, mpsc};
 use undercroft_model::{Event, EventKind, EventSink, NextBoot, Node, ProvisionState, Severity};
 use undercroft_netboot::Hosts;
-use undercroft_store::{Recorder, Store, Work, Writer};
+use undercroft_store::{NodeObserver, Recorder, Store, Work, Writer};
 use uuid::Uuid;
 
 use crate::activity::Tracker;
 use crate::bmc::{Lines, Queues, Tapes};
+use crate::fleet::{Fleet, FleetChanges};
 use crate::roster::{Roster, Sighting};
 use crate::{Activity, Error, Settings};
 
@@ -22,6 +23,7 @@ pub struct Conductor {
     pub(crate) settings: Settings,
     pub(crate) tracker: Arc<Tracker>,
     pub(crate) roster: Arc<Roster>,
+    fleet: Arc<Fleet>,
     pub(crate) sightings: tokio::sync::Mutex<mpsc::Receiver<Sighting>>,
     pub(crate) queues: Queues,
     pub(crate) lines: Lines,
@@ -29,14 +31,36 @@ pub struct Conductor {
     node_turns: Mutex<HashMap<Uuid, Weak<tokio::sync::Mutex<()>>>>,
 }
 
+/// What is kept of the nodes in memory.
+struct Copies(Arc<Roster>, Arc<Fleet>);
+
+impl NodeObserver for Copies {
+    fn changed(&self, id: Uuid, node: Option<&Node>) {
+        self.0.changed(id, node);
+        self.1.changed(id, node);
+    }
+}
+
 impl Conductor {
     pub async fn new(store: Store, settings: Settings) -> Result<Arc<Self>, Error> {
         let (roster, sightings) = Roster::new(&settings);
         let (roster, sightings, queues) = (Arc::new(roster), sightings.into(), Queues::new(&settings));
-        store.observe(roster.clone()).await?;
+        let fleet = Arc::<Fleet>::default();
+        store.observe(Arc::new(Copies(roster.clone(), fleet.clone()))).await?;
         let tracker = Arc::new(Tracker::new(Recorder::start(store.clone())));
         let (lines, tapes, node_turns) = Default::default();
-        Ok(Arc::new(Self { store, settings, tracker, roster, sightings, queues, lines, tapes, node_turns }))
+        Ok(Arc::new(Self {
+            store,
+            settings,
+            tracker,
+            roster,
+            fleet,
+            sightings,
+            queues,
+            lines,
+            tapes,
+            node_turns,
+        }))
     }
 
     /// Carries out node operations and syncs power until dropped. What is cut short is taken up at the
@@ -67,6 +91,11 @@ impl Conductor {
 
     pub fn activity(&self, node: Uuid) -> Option<Activity> {
         self.tracker.get(node)
+    }
+
+    /// With any text but a cursor from an earlier answer, the answer is the whole fleet.
+    pub fn fleet(&self, cursor: &str) -> FleetChanges {
+        self.fleet.since(cursor, |node| self.activity(node))
     }
 
     /// Why this server cannot boot the agent, if it cannot.

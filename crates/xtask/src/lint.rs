@@ -16,6 +16,8 @@ enum Language {
 }
 
 pub(crate) fn other_languages(workspace: &Workspace) -> Result<()> {
+    setup::node_packages(workspace)?;
+    run(&mut workspace.npm("run lint"))?;
     if !workspace.root.join(".git").exists() {
         eprintln!("warning: this is not a git checkout, so Python and shell source is not linted");
         return Ok(());

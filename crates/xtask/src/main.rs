@@ -70,6 +70,7 @@ fn interop(workspace: &Workspace, corpus: &Path, full: bool) -> Result<()> {
     let corpus = corpus.canonicalize()?;
     setup::system_packages(if full { Level::Full } else { Level::Interop })?;
     setup::virtualenv(workspace, packages::PYTHON_PEERS)?;
+    setup::node_packages(workspace)?;
     build(workspace)?;
     let mut tests = workspace.cargo_test("--workspace --test interop* -- --ignored");
     if !full {

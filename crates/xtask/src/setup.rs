@@ -27,6 +27,11 @@ pub(crate) fn virtualenv(workspace: &Workspace, pins: &[&str]) -> Result<()> {
     run(pip.args(["install", "--quiet", "--disable-pip-version-check"]).args(pins))
 }
 
+/// Installs the dashboard's linters and its browser driver, as the lock file has them.
+pub(crate) fn node_packages(workspace: &Workspace) -> Result<()> {
+    run(&mut workspace.npm("ci --prefer-offline --ignore-scripts --no-audit --no-fund"))
+}
+
 /// A minimal Rust installation has neither the formatter nor the linter.
 pub(crate) fn rust_components(workspace: &Workspace) -> Result<()> {
     for (name, probe) in [("rustfmt", "fmt --version"), ("clippy", "clippy --version")] {
@@ -72,12 +77,14 @@ fn install_missing(level: Level) -> Result<()> {
 }
 
 fn missing_now(level: Level) -> Result<Vec<&'static str>> {
-    let format = "--showformat=${db:Status-Status} ${Package}\\n";
+    let format = "--showformat=${db:Status-Status} ${Package}, ${Provides}\\n";
     Ok(missing(level, &output(Command::new("dpkg-query").args(["--show", format]))?))
 }
 
 fn missing(level: Level, statuses: &str) -> Vec<&'static str> {
-    let installed: Vec<_> = statuses.lines().filter_map(|line| line.strip_prefix("installed ")).collect();
+    let lines = statuses.lines().filter_map(|line| line.strip_prefix("installed "));
+    // Another package may provide one, and conflict with it: Node's own `nodejs` includes npm.
+    let installed: Vec<_> = lines.flat_map(|names| names.split([',', ' '])).collect();
     needed(level).map(|package| package.name).filter(|name| !installed.contains(name)).collect()
 }
 
@@ -127,6 +134,7 @@ mod tests {
             needed(Level::Demo).map(|package| format!("installed {}\n", package.name)).collect();
         let removed = all.replace("installed ipxe\n", "config-files ipxe\n");
         assert_eq!(missing(Level::Demo, &removed), ["ipxe"]);
+        assert!(!missing(Level::Test, "installed nodejs, nodejs-doc, npm (= 10)\n").contains(&"npm"));
         for name in ["dosfstools", "gdisk", "postgresql"] {
             assert!(missing(Level::Test, &all).contains(&name), "{name}");
         }

@@ -32,6 +32,12 @@ impl Workspace {
         command
     }
 
+    pub(crate) fn npm(&self, args: &str) -> Command {
+        let mut npm = Command::new("npm");
+        npm.current_dir(self.root.join("crates/web")).args(args.split(' '));
+        npm
+    }
+
     pub(crate) fn cargo(&self, args: &str) -> Command {
         let mut cargo = self.command(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo.args(args.split(' ')).env("CARGO_TARGET_DIR", &self.target);

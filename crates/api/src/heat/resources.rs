@@ -61,6 +61,7 @@ impl<'a> View<'a> {
             "resource_status_reason": resource.reason,
             "updated_time": time(resource.updated_at),
             "required_by": self.required_by.get(resource.name.as_str()).unwrap_or(&Vec::new()),
+            "depends_on": resource.depends_on,
             "attributes": resource.attributes,
             "node": resource.placement.as_ref().map(|place| json!({"uuid": place.node, "name": place.node_name})),
             "links": links,

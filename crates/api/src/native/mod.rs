@@ -2,6 +2,7 @@
 
 mod bmc;
 mod catalog;
+mod fleet;
 mod images;
 mod nodes;
 
@@ -22,6 +23,7 @@ pub(crate) fn router() -> Router<Site> {
         .route("/networks", get(catalog::networks).post(catalog::add_network))
         .route("/networks/{name}", delete(catalog::delete_network))
         .route("/enrolments", post(nodes::enrol))
+        .route("/fleet", get(fleet::changes))
         .route("/nodes/{node}/timeline", get(nodes::timeline))
         .route("/nodes/{node}/hardware", get(nodes::hardware))
         .route("/nodes/{node}/sensors", get(bmc::sensors))

@@ -55,7 +55,7 @@ pub(crate) async fn serve(Serve { location, listen }: Serve) -> Result<()> {
     services.spawn(site.conductor.clone().run(id));
     services.spawn(site.stacks.clone().run(id));
     announce(listener.local_addr()?, &data_dir)?;
-    services.spawn(serve_http(listener, site.operator_router(token)));
+    services.spawn(serve_http(listener, undercroft_web::with_dashboard(site.operator_router(token))));
 
     tokio::select! {
         _ = terminate.recv() => {}
