@@ -298,8 +298,8 @@ fn a_deploy_survives_the_quirks_of_firmware() {
     let site = survives(
         "--machine node4:boot=http-ipxe --machine node5:boot=redfish-virtual-media",
         &[
-            "pxe-needs-nul pxe-no-guid pxe-stale-address tftp-no-options",
-            "pxe-architecture-9 pxe-header-only pxe-changing-id tftp-size-probe",
+            "pxe-needs-nul pxe-no-guid pxe-stale-address tftp-no-options pxe-no-broadcast-flag",
+            "pxe-architecture-9 pxe-header-only pxe-changing-id tftp-size-probe pxe-no-menus",
             "pxe-lean-ipxe pxe-big-endian-guid",
             "late-disk",
             "",
@@ -406,4 +406,72 @@ fn a_disk_can_refuse_writes_and_a_deployed_system_can_stay_silent() {
     wait_for_line(&site, "node0", "has no link");
     site.hear("node1", "metadata ");
     assert!(!site.console("node0").contains("metadata") && !site.console("node1").contains("signalled"));
+}
+
+#[test]
+fn a_deploy_survives_the_quirks_of_networks() {
+    let site = rack(
+        "--set ctlplane.reply_delay_ms=150",
+        &[
+            "pxe-slow-to-listen pxe-no-dont-fragment tftp-no-fragments tftp-backslashes tftp-duplicates",
+            "slow-switch-port",
+            "other-nic broken-downloads",
+            "tftp-rollover",
+        ],
+    );
+    site.run("node set node2 --add-mac 52:54:00:1c:00:02").succeeded();
+    on_each(4, |node| {
+        site.run(&format!("node deploy {node} --image overcloud-compute --yes")).succeeded();
+        site.hear(node, "nothing to poll");
+    });
+    for (node, line) in [
+        ("node0", r"TFTP \UNDIONLY.KPXE"),
+        ("node1", "trying again in 5 seconds"),
+        ("node1", "; trying again"),
+        ("node2", "the fault broken-downloads"),
+        ("node3", "in 67501 blocks"),
+    ] {
+        assert!(site.console(node).contains(line), "{node} did not say {line:?}");
+    }
+}
+
+/// What util-linux finds in the part of a disk that has this offset and size, in KiB.
+fn signature(site: &Site, disk: &str, (offset, size): (u64, u64)) -> String {
+    let mut blkid = site.program("/usr/sbin/blkid");
+    blkid.args(format!("-p -s TYPE -o value -O {offset}K -S {size}K lab/disks/{disk}").split(' '));
+    Ran::from(&mut blkid).stdout.trim().to_owned()
+}
+
+#[test]
+fn cleaning_and_a_deploy_survive_the_quirks_of_disks() {
+    let site = rack(
+        "--machine node0:old-data=lvm --machine node1:old-data=ceph --machine node2:old-data=vmfs",
+        &["phantom-disks san-volume", "stale-boot-entries", ""],
+    );
+    let old = [
+        ("node0.img", (1024, 5 << 20), "linux_raid_member"),
+        ("node0.img", (1024, 4096), "LVM2_member"),
+        ("node1.img", (1 << 20, 4096), "ceph_bluestore"),
+    ];
+    for (disk, part, kind) in old {
+        assert_eq!(signature(&site, disk, part), kind);
+    }
+    site.run("node clean node2 --yes").failed_saying(&["VMFS"]);
+    site.run("node clean node0 node1 --yes").succeeded();
+    for (disk, part, _) in old {
+        assert_eq!(signature(&site, disk, part), "");
+    }
+
+    site.run("node provide node0 node1 --yes").succeeded();
+    site.run("node deploy node1 --image overcloud-compute --yes").failed_saying(&["no EFI system partition"]);
+    site.add_image("uefi", "--esp");
+    on_each(2, |node| {
+        site.run(&format!("node deploy {node} --image uefi --yes")).succeeded();
+        assert_eq!(site.booted(node), "uefi");
+    });
+    assert!(site.console("node1").contains(r"boot entry Boot0001 for \EFI\demo\demo.efi"));
+    assert!(site.console("node0").contains("sdy") && !site.console("node0").contains("sdx"));
+    for disk in ["node0.dev/sdy", "node2.img"] {
+        assert_eq!(signature(&site, disk, (0, 4096)), "VMFS_volume_member");
+    }
 }

@@ -20,14 +20,15 @@ const TRANSPORTS: [(&str, &str); 6] = [
     ("virtio", "virtio"),
 ];
 
-/// A volume with several paths is listed once, by a path that takes IO if there is one.
-pub(crate) fn scan(sys: &Path) -> Vec<Disk> {
+/// The disks that the sysfs at `sys` describes, named by their paths in `dev`. A volume with several paths is
+/// listed once, by a path that takes IO if there is one.
+pub fn scan(sys: &Path, dev: &Path) -> Vec<Disk> {
     let mut found = entries(&sys.join("block"));
     found.sort_by_cached_key(|(_, dir)| {
         attribute(dir, "device/access_state").is_some_and(|state| !state.starts_with("active"))
     });
     let mut disks = Vec::new();
-    for disk in found.iter().filter_map(|(name, dir)| disk(name, dir)) {
+    for disk in found.iter().filter_map(|(name, dir)| disk(name, dir, dev)) {
         // Elsewhere an equal WWN only shows cheap firmware.
         let has_paths = disk.wwn.is_some() && (disk.is_fabric() || disk.transport.as_deref() == Some("sas"));
         if !(has_paths && disks.iter().any(|other| disk.resembles(other))) {
@@ -37,7 +38,7 @@ pub(crate) fn scan(sys: &Path) -> Vec<Disk> {
     disks
 }
 
-fn disk(name: &str, dir: &Path) -> Option<Disk> {
+fn disk(name: &str, dir: &Path, dev: &Path) -> Option<Disk> {
     let flag = |name| attribute(dir, name).is_some_and(|value| value == "1");
     // sysfs counts in units of 512 bytes, whatever the sector size.
     let bytes = attribute(dir, "size")?.parse::<u64>().ok()?.checked_mul(512)?;
@@ -49,7 +50,7 @@ fn disk(name: &str, dir: &Path) -> Option<Disk> {
     let either = |name| attribute(dir, name).or_else(|| attribute(&dir.join("device"), name));
     let Place { transport, hctl, path } = nvme_place(dir).or_else(|| place(dir)).unwrap_or_default();
     Some(Disk {
-        name: format!("/dev/{}", name.replace('!', "/")),
+        name: format!("{}/{}", dev.display(), name.replace('!', "/")),
         bytes,
         sector_size: attribute(dir, "queue/logical_block_size")?.parse().ok()?,
         rotational: flag("queue/rotational"),
@@ -148,8 +149,12 @@ mod tests {
             }
         }
 
+        fn scan(&self) -> Vec<Disk> {
+            scan(self.0.path(), Path::new("/dev"))
+        }
+
         fn names(&self) -> Vec<String> {
-            scan(self.0.path()).into_iter().map(|disk| disk.name).collect()
+            self.scan().into_iter().map(|disk| disk.name).collect()
         }
     }
 
@@ -177,7 +182,7 @@ mod tests {
             by_path: Some("/dev/disk/by-path/pci-0000:03:00.0-scsi-0:2:1:0".into()),
             transport: None,
         };
-        assert_eq!(scan(sys.0.path()), [expected]);
+        assert_eq!(sys.scan(), [expected]);
     }
 
     #[test]
@@ -203,7 +208,7 @@ mod tests {
             &[wwid, ("device/access_state", "active/optimized")],
         );
         assert_eq!(sys.names(), ["/dev/sdb"]);
-        assert!(scan(sys.0.path())[0].is_fabric());
+        assert!(sys.scan()[0].is_fabric());
 
         sys.add("sdc", "ata1/host3/target3:0:0/3:0:0:0", &[("device/wwid", "naa.5000000")]);
         sys.add("sdd", "ata2/host4/target4:0:0/4:0:0:0", &[("device/wwid", "naa.5000000")]);

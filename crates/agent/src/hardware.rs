@@ -21,7 +21,7 @@ pub(crate) fn inspect() -> Hardware {
         memory_mb: memory.totalram.saturating_mul(memory.mem_unit.into()) >> 20,
         boot_mode: if sys.join("firmware/efi").exists() { BootMode::Uefi } else { BootMode::Bios },
         nics: nics(sys),
-        disks: disks::scan(sys),
+        disks: disks::scan(sys, Path::new("/dev")),
         vendor: attribute(&dmi, "sys_vendor"),
         product: attribute(&dmi, "product_name"),
         cpu_model: cpu_model(),

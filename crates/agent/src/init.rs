@@ -75,7 +75,7 @@ fn this_machine(cmdline: &str) -> Machine {
 }
 
 fn scan() -> Vec<Disk> {
-    disks::scan(Path::new("/sys"))
+    disks::scan(Path::new("/sys"), Path::new("/dev"))
 }
 
 async fn wait_for_disks() {

@@ -23,6 +23,7 @@ pub mod system;
 mod tasks;
 mod tool;
 
+pub use disks::scan as scan_disks;
 pub use error::Error;
 pub use init::pid1;
 pub use machine::Machine;

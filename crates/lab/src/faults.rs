@@ -10,7 +10,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use serde::{Deserialize, Serialize};
 use strum::{EnumIter, EnumMessage, IntoEnumIterator, IntoStaticStr};
-use undercroft_model::BmcProtocol;
+use undercroft_model::{BmcProtocol, BootMode};
 
 use crate::directory::{Directory, absent_is_fine};
 use crate::options::{Machines, Options};
@@ -55,6 +55,18 @@ pub(crate) enum MachineFault {
 pub(crate) enum SimFault {
     /// The last disk appears 2 seconds after the agent starts
     LateDisk,
+    /// An empty virtual floppy, a read-only drive, a USB stick and zram show beside the disks
+    PhantomDisks,
+    /// Another cluster's VMFS volume shows by two Fibre Channel paths, the first on standby
+    SanVolume,
+    /// UEFI firmware has two entries for partitions that are gone, and boots no disk until they are deleted
+    StaleBootEntries,
+    /// The switch port drops the first download of the kernel, and the agent's first 2 seconds
+    SlowSwitchPort,
+    /// Each piece of an image ends early at the first try, and arrives altered at the second
+    BrokenDownloads,
+    /// The first piece of an image stops halfway, with its connection open
+    StalledDownload,
     /// The loader is fetched, and then nothing happens
     LoaderHangs,
     /// The kernel and the initrd are fetched, and then nothing happens
@@ -80,12 +92,28 @@ pub(crate) enum SimFault {
     PxeStaleAddress,
     /// Each stage of the boot sends another client identifier
     PxeChangingId,
+    /// Firmware discovers without the broadcast flag, and cannot be reached by unicast
+    PxeNoBroadcastFlag,
+    /// Firmware fails on a lease that has PXE's vendor options, or that points to a boot server
+    PxeNoMenus,
+    /// Firmware fails on a DHCP or TFTP packet that is marked don't-fragment
+    PxeNoDontFragment,
+    /// Firmware misses an answer that comes within 100 ms; ctlplane.reply_delay_ms makes up for it
+    PxeSlowToListen,
     /// The NIC's ROM is an iPXE without HTTP
     PxeLeanIpxe,
     /// Firmware asks TFTP for the size, aborts, and asks again
     TftpSizeProbe,
     /// Firmware asks TFTP for no options, and accepts none
     TftpNoOptions,
+    /// Firmware asks TFTP for blocks of 8192 bytes, and loses any that would be fragmented
+    TftpNoFragments,
+    /// Firmware asks TFTP for names in capitals, after a backslash
+    TftpBackslashes,
+    /// Firmware also fetches GRUB, in blocks so small that their numbers run out
+    TftpRollover,
+    /// Firmware sends each TFTP packet twice, and fails if the answers double too
+    TftpDuplicates,
 }
 
 /// A misbehaviour of a machine or of its BMC, by name.
@@ -151,9 +179,13 @@ impl<'de> Deserialize<'de> for Fault {
 impl Fault {
     /// Fails if the machine would not show it, since a rehearsal would then pass for no reason.
     pub(crate) fn check(self, index: u16, options: &Options) -> Result<()> {
-        let (node, bmc) = (rack::name(index), Spec::of(index, options)?.bmc);
+        let (node, Spec { bmc, firmware, .. }) = (rack::name(index), Spec::of(index, options)?);
         let (fits, lack) = match self.needs {
             Needs::Nothing => return Ok(()),
+            Needs::Sim if self.name == <&str>::from(SimFault::StaleBootEntries) => (
+                options.machines == Machines::Sim && firmware == BootMode::Uefi,
+                "--machines sim --firmware uefi",
+            ),
             Needs::Sim => (options.machines == Machines::Sim, "--machines sim"),
             Needs::Ipmi => (bmc == BmcProtocol::Ipmi, "--bmc ipmi"),
             Needs::Redfish if self.name == <&str>::from(RedfishFault::NewCertificate) => {
@@ -230,6 +262,7 @@ mod tests {
             ("node0:redfish-flaky", "--bmc redfish"),
             ("node1:redfish-new-certificate", "--bmc redfish-tls"),
             ("node0:late-disk", "--machines sim"),
+            ("node0:stale-boot-entries", "--machines sim --firmware uefi"),
         ] {
             let (index, fault) = parse_assignment(fault).unwrap();
             assert!(fault.check(index, &options("")).unwrap_err().to_string().ends_with(fitting));

@@ -13,6 +13,7 @@ mod holder;
 mod images;
 mod json;
 mod machine;
+mod old_data;
 mod options;
 mod programs;
 mod qemu;

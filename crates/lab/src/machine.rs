@@ -100,7 +100,7 @@ impl Backend {
 }
 
 impl Machine {
-    /// A machine with blank disks, powered off. Its task ends, with the machine off, after `unplug`.
+    /// A machine with new disks, powered off. Its task ends, with the machine off, after `unplug`.
     pub(crate) fn build(
         node: Node,
         directory: &Directory,
@@ -112,12 +112,15 @@ impl Machine {
             let file = directory.disk(&node.name, slot);
             File::create_new(&file)
                 .and_then(|created| created.set_len(bytes))
+                .map_err(anyhow::Error::from)
+                .and_then(|()| node.spec.old_data.map_or(Ok(()), |data| data.write(&file)))
                 .with_context(|| format!("cannot create {}", file.display()))?;
             let serial = if slot == 0 { node.serial.clone() } else { format!("{}-{slot}", node.serial) };
             Ok(Drive { slot, bus, bytes, serial, file })
         };
         let console = Console::new(directory.console(&node.name));
-        console.note(format_args!("{} is {}, with nothing on disk", node.name, node.mac));
+        let content = if node.spec.old_data.is_some() { "old data" } else { "nothing" };
+        console.note(format_args!("{} is {}, with {content} on disk", node.name, node.mac));
         let (requests, queue) = mpsc::unbounded_channel();
         let boot_override = BootOverride { device: None, mode: node.spec.firmware, persistent: false };
         let state =
@@ -134,6 +137,11 @@ impl Machine {
         });
         tasks.spawn(machine.clone().obey(queue, backend.clone(), unplug.clone()));
         Ok(machine)
+    }
+
+    /// A path of the machine's own, beside its disks.
+    pub(crate) fn file(&self, extension: &str) -> PathBuf {
+        self.nvram.with_extension(extension)
     }
 
     async fn obey(

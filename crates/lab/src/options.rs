@@ -48,7 +48,8 @@ pub struct Options {
     ///
     /// The keys are bmc and firmware, as for the whole lab; boot=ipxe|http-ipxe|redfish-virtual-media;
     /// secure-boot=true; nic=virtio|e1000e; disks=virtio|nvme|scsi[:SIZE], joined by +; relayed=true, for a
-    /// rack behind a router; enrol=full|no-macs|none; and power=on.
+    /// rack behind a router; old-data=lvm|ceph|vmfs, which every disk starts with; enrol=full|no-macs|none; and
+    /// power=on.
     #[arg(long = "machine", value_name = "NODE:KEY=VALUE", value_parser = spec::parse_changes)]
     pub(crate) changes: Vec<Changes>,
     /// Give a machine a fault once it is available; `lab fault --help` lists them
@@ -105,6 +106,9 @@ pub struct ImageOptions {
     /// Write a partition table and no system, so that it deploys and then stays silent
     #[arg(long)]
     pub(crate) unbootable: bool,
+    /// Give an image for sim machines an EFI system partition, as the fault stale-boot-entries needs
+    #[arg(long, conflicts_with = "unbootable")]
+    pub(crate) esp: bool,
 }
 
 fn parse_image_name(name: &str) -> Result<String, undercroft_model::Invalid> {

@@ -5,6 +5,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use undercroft_model::{BmcProtocol, BootInterface, BootMode};
 
+use crate::old_data::OldData;
 use crate::options::{Bmcs, Dhcp, Firmware, Machines, Options};
 use crate::rack;
 
@@ -19,6 +20,8 @@ pub(crate) struct Spec {
     pub nic: NicModel,
     /// Never empty.
     pub disks: Vec<(Bus, u64)>,
+    /// What each disk starts with.
+    pub old_data: Option<OldData>,
     /// In the rack behind the router.
     pub relayed: bool,
     pub enrol: Enrol,
@@ -62,6 +65,7 @@ enum Change {
     SecureBoot(bool),
     Nic(NicModel),
     Disks(Vec<(Bus, Option<u64>)>),
+    OldData(OldData),
     Relayed(bool),
     Enrol(Enrol),
     StartsOn(bool),
@@ -82,6 +86,7 @@ impl Spec {
             secure_boot: false,
             nic: NicModel::Virtio,
             disks: vec![(Bus::Virtio, usual_bytes)],
+            old_data: None,
             relayed: false,
             enrol: Enrol::Full,
             starts_on: false,
@@ -98,6 +103,7 @@ impl Spec {
                     spec.disks =
                         disks.iter().map(|(bus, bytes)| (*bus, bytes.unwrap_or(usual_bytes))).collect();
                 }
+                Change::OldData(value) => spec.old_data = Some(value),
                 Change::Relayed(value) => spec.relayed = value,
                 Change::Enrol(value) => spec.enrol = value,
                 Change::StartsOn(value) => spec.starts_on = value,
@@ -184,13 +190,16 @@ fn parse_change(text: &str) -> Result<Change> {
             ensure!(value.split('+').count() <= MOST_DISKS, "a machine holds {MOST_DISKS} disks at most");
             Change::Disks(value.split('+').map(parse_disk).collect::<Result<_>>()?)
         }
+        "old-data" => Change::OldData(choice(value)?),
         "relayed" => Change::Relayed(value.parse()?),
         "enrol" => Change::Enrol(choice(value)?),
         "power" => {
             ensure!(matches!(value, "on" | "off"), "choose from on, off");
             Change::StartsOn(value == "on")
         }
-        _ => bail!("the keys are bmc, firmware, boot, secure-boot, nic, disks, relayed, enrol and power"),
+        _ => bail!(
+            "the keys are bmc, firmware, boot, secure-boot, nic, disks, old-data, relayed, enrol and power"
+        ),
     })
 }
 

@@ -68,9 +68,12 @@ pub(crate) fn install(real: Option<&Path>, boot_dir: &Path) -> Result<Vec<DemoIm
 
 /// Creates a demo image's file, and never replaces one that exists. Blocks.
 pub fn write_image(options: &ImageOptions) -> Result<()> {
-    let ImageOptions { name, file, machines, size, unbootable } = options;
+    let ImageOptions { name, file, machines, size, unbootable, esp } = options;
     let needs_kernel = *machines == Machines::Qemu && !unbootable;
-    let loader = needs_kernel.then(|| esp::read(&real()?)).transpose()?;
+    let loader = match needs_kernel {
+        true => Some(esp::read(&real()?)?),
+        false => esp.then(esp::stand_in).transpose()?,
+    };
     let least_bytes = u64::from(size.unwrap_or(0)) * disk::MIB;
     let disk = File::create_new(file).with_context(|| format!("cannot create {}", file.display()))?;
     let written = if *unbootable {
@@ -81,7 +84,8 @@ pub fn write_image(options: &ImageOptions) -> Result<()> {
     written.with_context(|| format!("cannot write {}", file.display()))
 }
 
-/// What a sim machine expects in place of a boot file. It spans several TFTP blocks.
+/// What a sim machine expects in place of a boot file. It spans several TFTP blocks, and GRUB's over 65,536 of the smallest.
 pub(crate) fn stand_in(name: &str) -> Vec<u8> {
-    format!("a stand-in for {name}\n").repeat(200).into_bytes()
+    let lines = if name == boot_files::GRUB_NET { 20_000 } else { 200 };
+    format!("a stand-in for {name}\n").repeat(lines).into_bytes()
 }

@@ -22,6 +22,7 @@ use crate::faults::{Faults, SimFault};
 
 /// Seconds to wait after each transmission.
 const WAITS: [u64; 4] = [1, 2, 4, 8];
+const DEAFNESS: Duration = Duration::from_millis(100);
 const STALE_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 255, 254);
 /// An entry of option 175, in which iPXE lists its features.
 const IPXE_HAS_TFTP: [u8; 3] = [21, 1, 1];
@@ -60,6 +61,7 @@ struct Reply {
     header_file: Vec<u8>,
     option_file: Option<Vec<u8>>,
     class: Vec<u8>,
+    has_vendor_options: bool,
     bytes: usize,
 }
 
@@ -96,28 +98,31 @@ impl Network {
             self.listeners.lock().insert(client.mac, sender.clone());
         }
         let mut message = client.discover();
-        let offer = self.exchange(&message, MessageType::Offer, &mut replies).await?;
+        let offer = self.exchange(client, &message, MessageType::Offer, &mut replies).await?;
         let options = message.set_ciaddr(Ipv4Addr::UNSPECIFIED).opts_mut();
         options.insert(DhcpOption::MessageType(MessageType::Request));
         options.insert(DhcpOption::RequestedIpAddress(offer.address));
         options.insert(DhcpOption::ServerIdentifier(offer.identifier));
-        let ack = self.exchange(&message, MessageType::Ack, &mut replies).await?;
+        let ack = self.exchange(client, &message, MessageType::Ack, &mut replies).await?;
         Ok(Lease { address: ack.address, server: ack.server, file: client.file(&ack)? })
     }
 
     async fn exchange(
         &self,
+        client: &Client<'_>,
         message: &Message,
         wanted: MessageType,
         replies: &mut mpsc::Receiver<Reply>,
     ) -> Result<Reply> {
         let packet = message.to_vec()?;
+        let deafness = if client.has(SimFault::PxeSlowToListen) { DEAFNESS } else { Duration::ZERO };
         for wait in WAITS {
+            let sent = tokio::time::Instant::now();
             self.socket.send_to(&packet, (Ipv4Addr::BROADCAST, SERVER_PORT)).await?;
-            let deadline = tokio::time::Instant::now() + Duration::from_secs(wait);
+            let deadline = sent + Duration::from_secs(wait);
             while let Ok(Some(reply)) = tokio::time::timeout_at(deadline, replies.recv()).await {
                 match reply.kind {
-                    _ if reply.xid != message.xid() => {}
+                    _ if reply.xid != message.xid() || sent.elapsed() < deafness => {}
                     kind if kind == wanted => return Ok(reply),
                     MessageType::Nak => bail!("the DHCP server took back its offer"),
                     _ => {}
@@ -161,7 +166,9 @@ impl Client<'_> {
         let none = Ipv4Addr::UNSPECIFIED;
         let own = if self.has(SimFault::PxeStaleAddress) { STALE_ADDRESS } else { none };
         let mut message = Message::new(own, none, none, none, &self.mac.0);
-        message.set_flags(Flags::default().set_broadcast());
+        if !self.has(SimFault::PxeNoBroadcastFlag) {
+            message.set_flags(Flags::default().set_broadcast());
+        }
         let options = message.opts_mut();
         options.insert(DhcpOption::MessageType(MessageType::Discover));
         options
@@ -192,6 +199,8 @@ impl Client<'_> {
     fn file(&self, reply: &Reply) -> Result<String> {
         let fits = self.stage != Stage::Http || reply.class.starts_with(b"HTTPClient");
         ensure!(fits, "the DHCP lease is not for an HTTP client");
+        let has_menu = reply.has_vendor_options || reply.class.starts_with(b"PXEClient");
+        ensure!(!(has_menu && self.has(SimFault::PxeNoMenus)), "the DHCP lease leads to a PXE menu");
         let header_only = self.has(SimFault::PxeHeaderOnly);
         ensure!(!header_only || reply.bytes >= 300, "the DHCP reply is shorter than BOOTP allows");
         let name = match &reply.option_file {
@@ -221,6 +230,7 @@ fn parse(packet: &[u8]) -> Option<Reply> {
         header_file: message.fname().to_vec(),
         option_file: option(OptionCode::BootfileName),
         class: option(OptionCode::ClassIdentifier).unwrap_or_default(),
+        has_vendor_options: option(OptionCode::VendorExtensions).is_some(),
         bytes: packet.len(),
     })
 }

@@ -1,12 +1,13 @@
 //! How a sim machine gets a kernel: by PXE, by HTTP or from a CD.
 
 use anyhow::{Context, Result, ensure};
-use undercroft_model::boot_files::{BIOS_FULL_LOADER, BIOS_LOADER, INITRAMFS, KERNEL, UEFI_LOADER};
+use undercroft_model::boot_files::{BIOS_FULL_LOADER, BIOS_LOADER, GRUB_NET, INITRAMFS, KERNEL, UEFI_LOADER};
 use undercroft_model::{BootDevice, BootMode};
 
 use super::dhcp::{Client, Lease, Network, Stage};
 use super::ipxe;
-use super::tftp::{self, Asking};
+use super::tftp::{self, Asking, Habits};
+use super::wire::Sniffer;
 use crate::faults::SimFault;
 use crate::guest::http_client;
 use crate::images::stand_in;
@@ -34,6 +35,7 @@ pub(super) async fn netboot(
         _ => Stage::Pxe,
     };
     let client = |stage| Client { mac, uuid: machine.node.uuid, faults: &machine.faults, firmware, stage };
+    let sniffer = machine.faults.has(SimFault::PxeNoDontFragment).then(Sniffer::start).transpose()?;
     let lease = network.lease(&client(stage)).await?;
     let expected = match (firmware, stage) {
         (BootMode::Bios, Stage::LeanIpxe) => BIOS_FULL_LOADER,
@@ -42,13 +44,16 @@ pub(super) async fn netboot(
     };
     let loader = fetch_loader(machine, &lease, stage).await?;
     ensure!(loader == stand_in(expected), "{} is not a loader for {firmware}", lease.file);
+    let marked = sniffer.is_some_and(|sniffer| sniffer.saw_dont_fragment(mac, lease.address));
+    ensure!(!marked, "a packet was marked don't-fragment");
     if machine.shows(SimFault::LoaderHangs) {
         return std::future::pending().await;
     }
 
     let lease = network.lease(&client(Stage::Ipxe)).await?;
     machine.console.line(format_args!("ipxe: leased {}; script {}", lease.address, lease.file));
-    Ok(ipxe::chain(&lease, firmware, &machine.console).await?.map(|linux| Booted {
+    let loses_one = machine.faults.has(SimFault::SlowSwitchPort);
+    Ok(ipxe::chain(&lease, firmware, &machine.console, loses_one).await?.map(|linux| Booted {
         is_ramdisk: linux.kernel == stand_in(KERNEL) && linux.initramfs == stand_in(INITRAMFS),
         cmdline: linux.cmdline,
     }))
@@ -61,6 +66,8 @@ async fn fetch_loader(machine: &Machine, lease: &Lease, stage: Stage) -> Result<
         let response = http_client(*address)?.get(file).send().await?;
         return Ok(response.error_for_status()?.bytes().await?.into());
     }
+    let spelt = format!("\\{}", file.to_uppercase());
+    let file = if faults.has(SimFault::TftpBackslashes) { &spelt } else { file };
     console.line(format_args!("firmware: leased {address}; TFTP {file} from {server}"));
     let server = (*server, tftp::PORT).into();
     let size = if faults.has(SimFault::TftpSizeProbe) {
@@ -68,8 +75,19 @@ async fn fetch_loader(machine: &Machine, lease: &Lease, stage: Stage) -> Result<
     } else {
         None
     };
-    let asking = if faults.has(SimFault::TftpNoOptions) { Asking::Nothing } else { Asking::BlockSize };
-    let loader = tftp::fetch(*address, server, file, asking).await?;
+    let asking = match (faults.has(SimFault::TftpNoOptions), faults.has(SimFault::TftpNoFragments)) {
+        (true, _) => Asking::Nothing,
+        (false, true) => Asking::LargeBlocks,
+        (false, false) => Asking::BlockSize,
+    };
+    let habits = Habits { asking, doubles: faults.has(SimFault::TftpDuplicates) };
+    let loader = tftp::fetch(*address, server, file, habits).await?;
+    if faults.has(SimFault::TftpRollover) {
+        let habits = Habits { asking: Asking::TinyBlocks, doubles: false };
+        let grub = tftp::fetch(*address, server, GRUB_NET, habits).await?;
+        ensure!(grub == stand_in(GRUB_NET), "{GRUB_NET} arrived damaged");
+        console.line(format_args!("firmware: fetched {GRUB_NET} in {} blocks", grub.len() / 8 + 1));
+    }
     ensure!(size.is_none_or(|size| size == loader.len()), "{file} has another size than TFTP announced");
     Ok(loader)
 }

@@ -16,10 +16,17 @@ pub(super) struct Linux {
     pub initramfs: Vec<u8>,
 }
 
-/// Fetches and runs the lease's script. `None` means that it left for the next boot device.
-pub(super) async fn chain(lease: &Lease, firmware: BootMode, console: &Console) -> Result<Option<Linux>> {
+/// Fetches and runs the lease's script. `None` means that it left for the next boot device. With `loses_one`,
+/// the script's first download fails.
+pub(super) async fn chain(
+    lease: &Lease,
+    firmware: BootMode,
+    console: &Console,
+    loses_one: bool,
+) -> Result<Option<Linux>> {
     let mut shell = Shell::new(http_client(lease.address)?, firmware, console);
     let script = shell.download(&lease.file).await?;
+    shell.loses_next = loses_one;
     shell.run(&String::from_utf8_lossy(&script)).await
 }
 
@@ -27,6 +34,7 @@ struct Shell<'a> {
     http: reqwest::Client,
     firmware: BootMode,
     console: &'a Console,
+    loses_next: bool,
     /// With its command line.
     kernel: Option<(Vec<u8>, String)>,
     /// With its name.
@@ -41,7 +49,7 @@ enum Flow {
 
 impl<'a> Shell<'a> {
     fn new(http: reqwest::Client, firmware: BootMode, console: &'a Console) -> Self {
-        Self { http, firmware, console, kernel: None, initramfs: None }
+        Self { http, firmware, console, loses_next: false, kernel: None, initramfs: None }
     }
 
     async fn run(&mut self, script: &str) -> Result<Option<Linux>> {
@@ -129,7 +137,8 @@ impl<'a> Shell<'a> {
         Ok(Linux { kernel, cmdline, initramfs })
     }
 
-    async fn download(&self, url: &str) -> Result<Vec<u8>> {
+    async fn download(&mut self, url: &str) -> Result<Vec<u8>> {
+        ensure!(!std::mem::take(&mut self.loses_next), "{url} timed out");
         Ok(self.http.get(url).send().await?.error_for_status()?.bytes().await?.into())
     }
 }

@@ -5,14 +5,17 @@ mod dhcp;
 mod firmware;
 mod ipxe;
 mod ramdisk;
+mod sysfs;
 mod tftp;
+mod uefi;
+mod wire;
 
 use std::future::pending;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use undercroft_model::BootDevice;
 use undercroft_model::agent::Then;
+use undercroft_model::{BootDevice, BootMode};
 
 use self::dhcp::Network;
 use self::firmware::Booted;
@@ -76,7 +79,11 @@ impl Sim {
     /// Returns only if no disk boots.
     async fn boot_disks(&self, machine: &Machine, boot: &Boot) {
         for drive in &machine.disks {
-            match disk::image_name(&drive.file) {
+            let mut found = disk::image_name(&drive.file);
+            if has_boot_entries(machine, boot) {
+                found = found.and_then(|name| uefi::check_entries(machine, &drive.file).map(|()| name));
+            }
+            match found {
                 Ok(_) if boot.sector_size != 512 => {
                     machine.console.line("firmware: no bootable disk: its GPT is for sectors of 512 bytes");
                 }
@@ -89,6 +96,10 @@ impl Sim {
             }
         }
     }
+}
+
+fn has_boot_entries(machine: &Machine, boot: &Boot) -> bool {
+    boot.firmware == BootMode::Uefi && machine.faults.has(SimFault::StaleBootEntries)
 }
 
 /// A sim machine cannot run another system than the ramdisk, so it only says how that was started.

@@ -12,6 +12,7 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use undercroft_model::agent::{BootParams, Then};
 use undercroft_model::{Disk, Hardware, Neighbour, Nic};
 
+use super::{has_boot_entries, sysfs, uefi, wire};
 use crate::addresses::{BRIDGE_MAC, SWITCH};
 use crate::directory::absent_is_fine;
 use crate::faults::SimFault;
@@ -22,12 +23,14 @@ use crate::spec::Bus;
 const LATENESS: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(cmdline: &str, machine: &Machine, boot: &Boot) -> Result<Then> {
-    let params = BootParams::from_cmdline(cmdline)?;
+    let mut params = BootParams::from_cmdline(cmdline)?;
+    let _relays = wire::tamper(&mut params, machine).await?;
     ensure!(boot.link, "{} has no link", boot.mac);
     let disks = (0..).zip(&boot.disks).map(|(place, drive)| disk(machine, boot, place, drive));
     let disks = disks.collect::<Result<Vec<_>>>()?;
     let _spoilt =
         disks.iter().filter(|_| boot.writes_fail).map(Spoilt::in_place_of).collect::<Result<Vec<_>>>()?;
+    let disks = [sysfs::other_disks(machine)?, disks].concat();
     let late = machine.faults.has(SimFault::LateDisk);
     let early = disks[..disks.len().saturating_sub(late.into())].to_vec();
 
@@ -38,6 +41,9 @@ pub(super) async fn run(cmdline: &str, machine: &Machine, boot: &Boot) -> Result
         let due = Instant::now() + LATENESS;
         let scan = move || if Instant::now() < due { early.clone() } else { disks.clone() };
         agent = agent.with_scan(scan, LATENESS * 2);
+    }
+    if has_boot_entries(machine, boot) {
+        agent = agent.with_efi_variables(uefi::variables(machine)?);
     }
     Ok(undercroft_agent::run(params, agent).await?)
 }
@@ -76,7 +82,7 @@ fn relink(link: &Path, target: impl AsRef<Path>) -> io::Result<()> {
 fn disk(machine: &Machine, boot: &Boot, place: u8, drive: &Drive) -> Result<Disk> {
     let mut name = drive.file.clone();
     if boot.disks.len() > 1 || boot.writes_fail {
-        name = machine.cd.with_extension(format!("sd{}", char::from(b'a' + place)));
+        name = machine.file(&format!("sd{}", char::from(b'a' + place)));
         relink(&name, &drive.file)?;
     }
     let transport = match drive.bus {

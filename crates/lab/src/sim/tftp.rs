@@ -1,4 +1,4 @@
-//! A TFTP download, as a PXE ROM makes it (RFC 1350, with RFC 2348's block size).
+//! A TFTP download, as a PXE ROM makes it (RFC 1350, with RFC 2348's block size and RFC 7440's window).
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
@@ -7,10 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::net::UdpSocket;
 
 pub(super) const PORT: u16 = 69;
-const BLOCK_BYTES: usize = 1468;
+/// What Ethernet's MTU leaves for UDP's payload.
+const UNFRAGMENTED_BYTES: usize = 1472;
 const WAIT: Duration = Duration::from_secs(1);
 const TRIES: u32 = 10;
-/// No loader is this large, and so block numbers never wrap.
+/// No loader is this large.
 const MOST_BYTES: usize = 16 << 20;
 
 const READ: u8 = 1;
@@ -24,6 +25,15 @@ const OPTIONS_ACK: u8 = 6;
 pub(super) enum Asking {
     Nothing,
     BlockSize,
+    LargeBlocks,
+    TinyBlocks,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Habits {
+    pub asking: Asking,
+    /// Sends each packet twice.
+    pub doubles: bool,
 }
 
 /// Asks for a file's size and then aborts, as UEFI firmware does before it allocates a buffer.
@@ -54,27 +64,41 @@ fn option(options: &[u8], name: &str) -> Option<usize> {
     options.split('\0').skip_while(|word| *word != name).nth(1)?.parse().ok()
 }
 
-pub(super) async fn fetch(own: Ipv4Addr, server: SocketAddr, name: &str, asking: Asking) -> Result<Vec<u8>> {
+pub(super) async fn fetch(own: Ipv4Addr, server: SocketAddr, name: &str, habits: Habits) -> Result<Vec<u8>> {
     let socket = bind(own).await?;
-    let mut download = Download::new(name, asking);
+    let mut download = Download::new(name, habits.asking);
+    let send = async |packet: &[u8], to: SocketAddr| {
+        for _ in 0..=u8::from(habits.doubles) {
+            socket.send_to(packet, to).await?;
+        }
+        anyhow::Ok(())
+    };
     // The server answers from a port of the transfer's own.
-    let (mut peer, mut buffer, mut silences) = (server, [0; 2048], 0);
-    socket.send_to(&download.last_sent, peer).await?;
+    let (mut peer, mut buffer, mut silences, mut surplus) = (server, [0; 2048], 0, 0);
+    send(&download.last_sent, peer).await?;
     while !download.complete {
         match tokio::time::timeout(WAIT, socket.recv_from(&mut buffer)).await {
+            Ok(Ok((length, _))) if length > UNFRAGMENTED_BYTES => continue,
             Ok(received) => {
                 let (length, sender) = received?;
                 if (peer != server && sender != peer) || !download.receive(&buffer[..length])? {
+                    surplus += 1;
+                    // One may be the work of the server's timer.
+                    ensure!(!habits.doubles || surplus < 2, "TFTP of {name} answers each packet twice");
                     continue;
                 }
                 (peer, silences) = (sender, 0);
+                if !download.is_due() {
+                    continue;
+                }
             }
             Err(_) => {
                 silences += 1;
                 ensure!(silences < TRIES, "TFTP of {name} timed out");
             }
         }
-        socket.send_to(&download.last_sent, peer).await?;
+        download.unacknowledged = 0;
+        send(&download.last_sent, peer).await?;
     }
     Ok(download.content)
 }
@@ -84,29 +108,50 @@ struct Download {
     content: Vec<u8>,
     block: u16,
     block_bytes: usize,
+    window: usize,
+    unacknowledged: usize,
     last_sent: Vec<u8>,
     complete: bool,
 }
 
 impl Download {
     fn new(name: &str, asking: Asking) -> Self {
-        let options =
-            if asking == Asking::BlockSize { format!("blksize\0{BLOCK_BYTES}\0") } else { String::new() };
-        let last_sent = request(name, &options);
-        Self { asking, content: Vec::new(), block: 0, block_bytes: 512, last_sent, complete: false }
+        let options = match asking {
+            Asking::Nothing => "",
+            Asking::BlockSize => "blksize\x001468\0",
+            Asking::LargeBlocks => "blksize\x008192\0",
+            Asking::TinyBlocks => "blksize\x008\0windowsize\x008\0",
+        };
+        Self {
+            asking,
+            content: Vec::new(),
+            block: 0,
+            block_bytes: 512,
+            window: 1,
+            unacknowledged: 0,
+            last_sent: request(name, options),
+            complete: false,
+        }
+    }
+
+    /// Whether the server is waiting for an acknowledgement.
+    fn is_due(&self) -> bool {
+        self.complete || self.content.is_empty() || self.unacknowledged >= self.window
     }
 
     /// Whether the packet moved the transfer on, in which case `last_sent` is its acknowledgement.
     fn receive(&mut self, packet: &[u8]) -> Result<bool> {
         match packet {
-            [0, OPTIONS_ACK, options @ ..] if self.block == 0 => {
+            [0, OPTIONS_ACK, options @ ..] if self.content.is_empty() => {
                 ensure!(self.asking != Asking::Nothing, "TFTP answered with options that were not asked for");
                 self.block_bytes = option(options, "blksize").unwrap_or(512);
+                self.window = option(options, "windowsize").unwrap_or(1);
             }
             [0, DATA, high, low, data @ ..]
-                if Some(u16::from_be_bytes([*high, *low])) == self.block.checked_add(1) =>
+                if u16::from_be_bytes([*high, *low]) == self.block.wrapping_add(1) =>
             {
-                self.block += 1;
+                self.block = self.block.wrapping_add(1);
+                self.unacknowledged += 1;
                 self.content.extend(data);
                 self.complete = data.len() < self.block_bytes;
                 ensure!(self.content.len() <= MOST_BYTES, "the TFTP file is too large for a loader");
