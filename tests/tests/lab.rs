@@ -475,3 +475,9 @@ fn cleaning_and_a_deploy_survive_the_quirks_of_disks() {
         assert_eq!(signature(&site, disk, (0, 4096)), "VMFS_volume_member");
     }
 }
+
+#[test]
+fn an_eject_that_fails_for_a_while_is_tried_again() {
+    let site = survives("--dhcp off --set conductor.bmc_timeout=2", &["redfish-busy-eject"]);
+    assert!(site.console("node0").contains("media ejected"));
+}

@@ -146,7 +146,7 @@ impl Spec {
         );
         ensure!(
             !(self.secure_boot && options.dhcp == Dhcp::Proxy && self.boot == BootInterface::Ipxe),
-            "the signed GRUB ignores a DHCP proxy; give it boot=redfish-virtual-media"
+            "the signed GRUB ignores a DHCP proxy; give it boot=http-ipxe or boot=redfish-virtual-media"
         );
         ensure!(
             !(self.secure_boot && self.nic == NicModel::E1000e),

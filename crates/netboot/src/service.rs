@@ -62,7 +62,8 @@ impl Service {
         }
     }
 
-    /// Notes that a node's loader is using `address`, so that its downloads reach its timeline.
+    /// Notes that a node's DHCP request names `address`, whose downloads then count as the node's. Asking for a
+    /// node's script must not do this, since any browser can.
     pub(crate) fn seen_at(&self, address: IpAddr, mac: MacAddr) {
         if let (DhcpMode::Proxy, IpAddr::V4(address)) = (self.config.setup.dhcp, address) {
             self.borrowed.lock().insert(address, mac, Instant::now());
@@ -77,10 +78,7 @@ impl Service {
     ) -> Result<(Host, Option<Linux>), Unserved> {
         let host = self.hosts.by_mac(mac);
         match served(host.as_ref()) {
-            Ok((host, _)) => {
-                self.seen_at(client.ip(), mac);
-                Ok((host.clone(), Linux::ordered(&self.config, host, Some(mac))))
-            }
+            Ok((host, _)) => Ok((host.clone(), Linux::ordered(&self.config, host, Some(mac)))),
             Err(why) => {
                 if self.is_news(client, Refused::Script(why)) {
                     let message = format!("no boot script for {}: {why}", client.ip());

@@ -59,6 +59,11 @@ impl Setup {
         if !virtual_media && self.dhcp == DhcpMode::Off {
             return Err("its DHCP is off; set the node's boot_interface to redfish-virtual-media".into());
         }
+        if secure_boot && interface == BootInterface::Ipxe && self.dhcp == DhcpMode::Proxy {
+            return Err("its DHCP is a proxy, which the signed GRUB of Secure Boot ignores; set the node's \
+                        boot_interface to http-ipxe or redfish-virtual-media"
+                .into());
+        }
         let lacks = |name: &&str| !self.path(name).metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
         let mut needed = loaders(interface, secure_boot).to_vec();
         if boot != NextBoot::Rescue {
@@ -137,7 +142,11 @@ mod tests {
         let (kernel, initrd) = (dir.path().join(KERNEL), dir.path().join("absent"));
         let rescue = Some(Rescue { kernel, initrd, kernel_args: vec![] });
         let media = Setup { dhcp: DhcpMode::Off, media: "127.0.0.1:1".parse().ok(), rescue, ..plain.clone() };
+        let proxy = Setup { dhcp: DhcpMode::Proxy, ..plain.clone() };
+        assert_eq!(proxy.check(Ipxe, false, NextBoot::Agent), Ok(()));
         for (setup, interface, secure_boot, boot, why) in [
+            (&proxy, Ipxe, true, NextBoot::Agent, "is a proxy"),
+            (&proxy, HttpIpxe, true, NextBoot::Agent, "it lacks"),
             (&plain, Ipxe, true, NextBoot::Agent, "lacks shimx64.efi, grubx64.efi;"),
             (&plain, RedfishVirtualMedia, false, NextBoot::Agent, "add [virtual_media]"),
             (&plain, Ipxe, false, NextBoot::Rescue, "add [rescue]"),

@@ -90,8 +90,8 @@ impl Conductor {
                 let off = bmc.ensure_power(PowerState::Off).await;
                 let needed = matches!(job.goal, Goal::Power) && node.next_boot == NextBoot::Rescue;
                 if node.media.is_some() && !needed {
-                    learned.ejected =
-                        self.tolerate(node, "the ISO stays in", bmc.eject_media().await).is_some();
+                    // If the power failed, the whole step is tried again.
+                    learned.ejected = self.eject(bmc, node, if off.is_ok() { BMC_TRIES } else { 1 }).await;
                 }
                 off?;
             }
@@ -113,6 +113,21 @@ impl Conductor {
             learned.macs = facts.map(|facts| facts.macs).unwrap_or_default();
         }
         Ok(())
+    }
+
+    /// Whether the ISO came out. One that stays in fails nothing, since its URL has stopped working.
+    async fn eject(&self, bmc: &mut Bmc, node: &Node, most_tries: u32) -> bool {
+        let mut tries = 1;
+        loop {
+            match bmc.eject_media().await {
+                Err(error) if error.is_transient() && tries < most_tries => {
+                    self.warn(node, format!("try {tries} of {most_tries}: {error}"));
+                }
+                result => return self.tolerate(node, "the ISO stays in", result).is_some(),
+            }
+            tries += 1;
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
     }
 
     async fn wind_down(&self, bmc: &mut Bmc, node: &Node) {

@@ -70,6 +70,17 @@ async fn secure_boot_and_a_loader_reach_netboot_and_firmware_that_does_not_enfor
 }
 
 #[tokio::test]
+async fn a_proxy_refuses_secure_boot_by_pxe_before_any_power_change() {
+    let mut rig = Rig::start(Settings::default()).await;
+    rig.settings.boot.as_mut().unwrap().dhcp = undercroft_netboot::DhcpMode::Proxy;
+    rig.restart().await;
+    rig.change(|node| node.settings.properties.capabilities = Some("secure_boot:true".into())).await;
+    let (refusal, node) = (rig.try_to(deploy()).await.unwrap_err().to_string(), rig.node().await);
+    assert!(refusal.contains(&node.label()) && refusal.contains("Secure Boot"), "{refusal}");
+    assert!(!node.busy && rig.machine.boots.lock().is_empty());
+}
+
+#[tokio::test]
 async fn a_node_takes_the_rack_that_it_asks_from_until_it_is_deployed() {
     let rig = Rig::start(Settings { discovery: true, ..Settings::default() }).await;
     rig.deploy().await;

@@ -35,7 +35,7 @@ pub(crate) struct Rig {
     pub(crate) conductor: Arc<Conductor>,
     pub(crate) store: Store,
     running: JoinHandle<()>,
-    settings: Settings,
+    pub(crate) settings: Settings,
     dir: TempDir,
 }
 

@@ -3,6 +3,7 @@
 
 mod esp;
 mod fixtures;
+mod memory;
 mod volumes;
 mod wipe;
 mod write;

@@ -5,12 +5,12 @@ use std::net::{Ipv4Addr, UdpSocket};
 use std::time::{Duration, Instant};
 
 use socket2::{Domain, Protocol, Socket, Type};
-use undercroft_model::{EventKind, MacAddr, Severity};
+use undercroft_model::{EventKind, MacAddr, NextBoot, Severity};
 use undercroft_netboot::DhcpMode;
 
 use crate::support::{MAC, NODE_ID, PATIENCE, SERVER, Site, ip, isolated};
 use crate::tftp::Client;
-use crate::{dhcp_packet, ipxe_discover};
+use crate::{dhcp_packet, get, ipxe_discover};
 
 const UEFI_DISCOVER: &[u8] = b"\x35\x01\x01\x5d\x02\0\x07";
 
@@ -50,6 +50,26 @@ fn a_proxy_answers_on_its_second_port_and_follows_the_borrowed_address() {
         site.put("snponly.efi", 10);
         Client::new(&site).download("snponly.efi");
         assert_eq!(site.expect(EventKind::Tftp, "to 198.18.0.200").node, Some(NODE_ID));
+    });
+}
+
+#[test]
+fn a_proxy_gives_the_rescue_system_only_to_the_address_that_the_node_took() {
+    isolated(|| {
+        let site = Site::start(|config| config.setup.dhcp = DhcpMode::Proxy).unwrap();
+        site.hosts.node.lock().boot = NextBoot::Rescue;
+        let initrd = site.put("operators-initrd", 1000);
+        site.on_node(|| ip("address add 198.18.0.200/24 dev eth0"));
+        assert_eq!(get(&site, "/boot/script/52-54-00-12-34-56").0, 200);
+        site.expect(EventKind::BootScript, "boots the rescue system");
+        assert_eq!(get(&site, "/boot/rescue-initrd").0, 404);
+        site.expect(EventKind::BootFile, "not being rescued");
+
+        // It takes that address from another server. The offer shows that we have heard it.
+        site.broadcast_dhcp("eth0", &dhcp_packet(MAC, b"\x35\x01\x03\x32\x04\xc6\x12\0\xc8"));
+        site.broadcast_dhcp("eth0", &dhcp_packet(MAC, UEFI_DISCOVER));
+        site.expect(EventKind::DhcpOffer, "as a proxy");
+        assert_eq!(get(&site, "/boot/rescue-initrd"), (200, initrd));
     });
 }
 

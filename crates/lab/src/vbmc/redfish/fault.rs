@@ -84,6 +84,9 @@ pub enum RedfishFault {
     /// Reports media as inserted for half a second after an eject, and then answers one insert with 500
     #[strum(serialize = "redfish-slow-eject")]
     SlowEject,
+    /// Answers 503 to every eject for 3 seconds from the first
+    #[strum(serialize = "redfish-busy-eject")]
+    BusyEject,
     /// Answers changes with 202 and a task, which is not found at first
     #[strum(serialize = "redfish-tasks")]
     Tasks,

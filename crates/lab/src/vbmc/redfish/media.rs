@@ -15,7 +15,7 @@ use reqwest::{Url, redirect};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
-use super::RedfishFault::{FussyMedia, MediaByPatch, OddSlots, SlowEject};
+use super::RedfishFault::{BusyEject, FussyMedia, MediaByPatch, OddSlots, SlowEject};
 use super::documents::{MANAGER, Refusal, SYSTEM, collection, resource};
 use super::{Routes, Service, Shared};
 use crate::vbmc::CdDrive;
@@ -23,12 +23,14 @@ use crate::vbmc::CdDrive;
 const MAX_IMAGE: usize = 2 << 30;
 const FETCH_TIME: Duration = Duration::from_secs(50);
 const EJECT_TIME: Duration = Duration::from_millis(500);
+const BUSY_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(super) struct Drives {
     images: BTreeMap<Slot, String>,
     /// What the last eject took out, and when; forgotten at the next insert.
     ejected: Option<(Slot, String, Instant)>,
+    first_refused_eject: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -163,6 +165,12 @@ async fn insert(service: &Service, slot: Slot, request: Value) -> Result<StatusC
 
 async fn eject(service: &Service, slot: Slot) -> Result<StatusCode, Refusal> {
     let mut drives = service.media.lock().await;
+    if service.has(BusyEject)
+        && drives.first_refused_eject.get_or_insert_with(Instant::now).elapsed() < BUSY_TIME
+    {
+        return Err(Refusal::unavailable());
+    }
+    drives.first_refused_eject = None;
     let Some(image) = drives.images.remove(&slot) else { return Ok(StatusCode::NO_CONTENT) };
     drives.ejected = service.has(SlowEject).then(|| (slot, image, Instant::now()));
     if let Some(drive) = service.chassis.cd_drive().filter(|_| slot == Slot::Cd) {
