@@ -481,3 +481,68 @@ fn an_eject_that_fails_for_a_while_is_tried_again() {
     let site = survives("--dhcp off --set conductor.bmc_timeout=2", &["redfish-busy-eject"]);
     assert!(site.console("node0").contains("media ejected"));
 }
+
+/// Stops a process when the test ends, however it does.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
+        let _ = self.0.wait();
+    }
+}
+
+const OWN_SERVER: &str = "data_dir = 'rack/server'\n[ctlplane]\ninterface = 'ctlplane'\n\
+                          address = '198.18.0.1/16'\npool = { start = '198.18.0.10', end = '198.18.0.99' }\n";
+
+#[test]
+fn a_lab_without_a_server_is_deployed_by_one_that_the_user_starts() {
+    let scratch = Scratch::new();
+    let path = |file: &str| scratch.0.path().join(file);
+    let (lab, list) = scratch.start(&["up", "--no-server", "--json", "--dir", "rack"]);
+    let _lab = Running(lab);
+    assert!(scratch.processes().iter().all(|(_, command)| !command.contains(" serve ")));
+    fs::write(path("nodes.json"), &list).unwrap();
+    fs::write(path("own.toml"), OWN_SERVER).unwrap();
+
+    let node = &serde_json::from_str::<Value>(&list).unwrap()["nodes"][0];
+    let mut power = Command::new(undercroft_tests::binary());
+    power.args(["bmc", "power", &format!("ipmi://127.0.0.1:{}", node["pm_port"]), "off", "--user", "admin"]);
+    Ran::from(power.env("UNDERCROFT_BMC_PASSWORD", node["pm_password"].as_str().unwrap())).succeeded();
+
+    let inside = |arguments: &str| {
+        let mut command = Command::new(undercroft_tests::binary());
+        command.args(["lab", "exec", "--dir", "rack", "--"]).arg(undercroft_tests::binary());
+        command.args(arguments.split(' ')).current_dir(scratch.0.path()).stdin(Stdio::null());
+        command.env_clear().env("UNDERCROFT_DATA_DIR", path("rack/server"));
+        command
+    };
+    let mut server = Running(inside("serve --config own.toml").stderr(Stdio::null()).spawn().unwrap());
+    eventually("the server listens", || {
+        assert!(server.0.try_wait().unwrap().is_none(), "the server has ended");
+        path("rack/server/url").exists()
+    });
+    for step in [
+        "node import nodes.json",
+        "node provide node0 node1 --yes",
+        "lab image mine mine.img --machines sim",
+        "image import mine mine.img",
+    ] {
+        Ran::from(&mut inside(step)).succeeded();
+    }
+    on_each(2, |node| {
+        Ran::from(&mut inside(&format!("node deploy {node} --image mine --yes"))).succeeded();
+        let console = path(&format!("rack/consoles/{node}.log"));
+        eventually("it boots", || fs::read_to_string(&console).unwrap().contains("booted mine from disk"));
+    });
+}
+
+#[test]
+fn missing_packages_are_named_together_with_the_command_that_installs_them() {
+    let mut demo = Command::new(undercroft_tests::binary());
+    Ran::from(demo.args(["lab", "demo"]).env("PATH", "/nonexistent")).failed_saying(&[
+        "sudo apt-get install ",
+        "qemu-system-x86",
+        "mtools",
+    ]);
+}

@@ -15,6 +15,7 @@ mod json;
 mod machine;
 mod old_data;
 mod options;
+mod packages;
 mod programs;
 mod qemu;
 mod rack;

@@ -58,6 +58,9 @@ pub struct Options {
     /// A setting of the lab's server in TOML, such as conductor.boot_timeout=30
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_setting)]
     pub(crate) settings: Vec<Map<String, Value>>,
+    /// Only machines and BMCs, for somebody else's provisioner.
+    #[arg(skip)]
+    pub no_server: bool,
 }
 
 impl Options {

@@ -1,27 +1,21 @@
 //! Finds and starts other programs.
 
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
 
-/// The path of a program that `package` installs. An ordinary user's `PATH` lacks the `sbin` directories.
-pub(crate) fn find(program: &str, package: &str) -> Result<PathBuf> {
+/// The path of a program. An ordinary user's `PATH` lacks the `sbin` directories.
+pub(crate) fn find(program: &str) -> Result<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     env::split_paths(&path)
         .chain(["/usr/sbin", "/sbin"].map(PathBuf::from))
         .map(|dir| dir.join(program))
         .find(|path| path.is_file())
-        .with_context(|| format!("the lab needs the program {program}; install the package {package}"))
-}
-
-/// The path of a file that `package` installs.
-pub(crate) fn installed(path: &'static str, package: &str) -> Result<&'static Path> {
-    ensure!(Path::new(path).is_file(), "the lab needs {path}; install the package {package}");
-    Ok(Path::new(path))
+        .with_context(|| format!("the lab needs the program {program}"))
 }
 
 pub(crate) fn this_program() -> Result<PathBuf> {

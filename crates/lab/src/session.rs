@@ -15,7 +15,7 @@ use crate::directory::Directory;
 use crate::holder::{Access, Notice, Plan};
 use crate::options::{Machines, Options};
 use crate::signals::{self, Interrupted, Signals};
-use crate::{images, programs, qemu, rack, say};
+use crate::{images, packages, programs, qemu, rack, say};
 
 /// How long an interrupted command has to finish before it is killed.
 const GRACE: Duration = Duration::from_secs(10);
@@ -24,7 +24,8 @@ const GRACE: Duration = Duration::from_secs(10);
 pub struct Lab {
     holder: Holder,
     signals: Signals,
-    access: Access,
+    /// `None` without a server.
+    access: Option<Access>,
     nodes: u16,
 }
 
@@ -40,9 +41,11 @@ impl Lab {
     /// program must pass that argument to [`crate::hold`]. A signal gives the error [`Interrupted`].
     pub async fn start(options: &Options, hold_args: &[&str]) -> Result<Self> {
         options.check()?;
+        packages::check(&packages::needed(options))?;
         let directory = Directory::choose(options.dir.as_deref())?;
         // A download needs the network, which the holder is about to leave.
         let boot_files = match options.machines {
+            Machines::Qemu if options.no_server => qemu::check_host().map(|()| None)?,
             Machines::Qemu => qemu::check_host().and_then(|()| images::real()).map(Some)?,
             Machines::Sim => None,
         };
@@ -62,12 +65,18 @@ impl Lab {
     }
 
     /// The variables that point a client at this lab.
-    pub fn environment(&self) -> [(&'static str, String); 3] {
-        [
-            ("UNDERCROFT_URL", self.access.url.clone()),
-            ("UNDERCROFT_TOKEN", self.access.token.clone()),
-            ("UNDERCROFT_LAB_DIR", self.holder.directory.root.display().to_string()),
-        ]
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
+        let server = self.access.iter().flat_map(|Access { url, token }| {
+            [("UNDERCROFT_URL", url.clone()), ("UNDERCROFT_TOKEN", token.clone())]
+        });
+        server.chain([("UNDERCROFT_LAB_DIR", self.holder.directory.root.display().to_string())]).collect()
+    }
+
+    /// The machines as TripleO's `instackenv.json` lists them, with their passwords.
+    pub fn node_list(&self) -> Result<serde_json::Value> {
+        let path = self.holder.directory.node_list();
+        let list = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(serde_json::from_slice(&list)?)
     }
 
     /// Whether the lab's directory goes with it.
@@ -156,7 +165,7 @@ impl Holder {
         Ok(Self { child, notices, directory: plan.directory })
     }
 
-    async fn next_notice(&mut self) -> Result<Access> {
+    async fn next_notice(&mut self) -> Result<Option<Access>> {
         let line = self.notices.next_line().await?.context("the lab's process has ended")?;
         match serde_json::from_str(&line)? {
             Notice::Ready(access) => Ok(access),

@@ -61,8 +61,10 @@ impl Doors {
     }
 
     /// Serves until the runtime stops. `machines` are in the order of the nodes.
-    pub(super) fn serve(self, machines: &[Arc<Machine>]) -> io::Result<()> {
-        tokio::spawn(relay(listener(self.api)?, self.api_port));
+    pub(super) fn serve(self, machines: &[Arc<Machine>], with_api: bool) -> io::Result<()> {
+        if with_api {
+            tokio::spawn(relay(listener(self.api)?, self.api_port));
+        }
         for (bmc, machine) in self.bmcs.into_iter().zip(machines) {
             bmc.sockets.into_iter().try_for_each(|socket| socket.serve(machine.clone()))?;
         }

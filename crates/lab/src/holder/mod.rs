@@ -6,6 +6,7 @@ mod server;
 mod setup;
 mod site;
 
+use std::future::pending;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ use self::loopback::Doors;
 pub use self::namespace::join;
 use self::server::Server;
 use self::site::Site;
+use crate::addresses::{BRIDGE, PREFIX, SERVER};
 use crate::directory::Directory;
 use crate::faults::Faults;
 use crate::machine::{Backend, Machine};
@@ -31,7 +33,7 @@ use crate::rack::{self, Node};
 use crate::signals::Signals;
 use crate::spec::Enrol;
 use crate::vbmc::Chassis;
-use crate::{addresses, images, qemu, say, sim};
+use crate::{images, qemu, say, sim};
 
 /// The caller's orders to the holder.
 #[derive(Serialize, Deserialize)]
@@ -45,7 +47,7 @@ pub(crate) struct Plan {
 /// A line of JSON on the holder's standard output.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Notice {
-    Ready(Access),
+    Ready(Option<Access>),
     Failed(String),
 }
 
@@ -106,41 +108,46 @@ async fn run(plan: &Plan, nodes: &[Node], doors: Doors, site: &mut Site) -> Resu
     let started = Instant::now();
     let dismissed = dismissal()?;
     let (api_port, bmc_ports) = (doors.api_port(), doors.bmc_ports());
-    let directory = &plan.directory;
-    let demo_images = images::install(plan.boot_files.as_deref(), &directory.server_data().join("boot"))?;
+    let Plan { options, directory, boot_files } = plan;
+    // Sim machines boot nothing but the stand-ins, whoever serves them.
+    let demo_images = match (options.no_server, options.machines) {
+        (true, Machines::Qemu) => Vec::new(),
+        _ => images::install(boot_files.as_deref(), &directory.server_data().join("boot"))?,
+    };
     setup::write_node_list(directory, nodes, &bmc_ports)?;
 
-    let backend = Arc::new(match plan.options.machines {
-        Machines::Qemu => Backend::Qemu(qemu::Qemu::new(plan.options.accel)?),
-        Machines::Sim => Backend::Sim(sim::Sim::new(addresses::BRIDGE, plan.options.nodes)?),
+    let backend = Arc::new(match options.machines {
+        Machines::Qemu => Backend::Qemu(qemu::Qemu::new(options.accel)?),
+        Machines::Sim => Backend::Sim(sim::Sim::new(BRIDGE, options.nodes)?),
     });
     let (unplug, running) = (CancellationToken::new(), TaskTracker::new());
     let build = |node: &Node| Machine::build(node.clone(), directory, &backend, &running, &unplug);
     let machines = nodes.iter().map(build).collect::<Result<Vec<_>>>()?;
-    doors.serve(&machines)?;
+    doors.serve(&machines, !options.no_server)?;
 
-    let mut server = Server::start(directory, api_port, &plan.options, has_rack(nodes))?;
+    let start = || Server::start(directory, api_port, options, has_rack(nodes));
+    let mut server = (!options.no_server).then(start).transpose()?;
     let work = async {
+        let Some(server) = &mut server else {
+            begin(plan, &machines, site)?;
+            invite(directory);
+            notify(&Notice::Ready(None));
+            return pending().await;
+        };
         let access = server.ready().await?;
         server.watch(setup::fill(&access, demo_images, nodes, &bmc_ports)).await?;
-        for &(index, fault) in &plan.options.faults {
-            Faults::of(directory, &rack::name(index)).set(fault, true)?;
-        }
-        site.check_alive()?;
-        for machine in machines.iter().filter(|machine| machine.node.spec.starts_on) {
-            machine.set_power(PowerState::On);
-        }
+        begin(plan, &machines, site)?;
         let count = nodes.iter().filter(|node| node.spec.enrol == Enrol::Full).count();
         let seconds = started.elapsed().as_secs_f32();
         let plural = if count == 1 { "" } else { "s" };
         say(format_args!("{count} node{plural} available at {} after {seconds:.1} s", access.url));
         say(format_args!("consoles and the server's log are in {}", directory.root.display()));
-        notify(&Notice::Ready(access));
-        server.watch(std::future::pending::<Result<()>>()).await
+        notify(&Notice::Ready(Some(access)));
+        server.watch(pending::<Result<()>>()).await
     };
     let outcome = match dismissed.run_until_cancelled(work).await {
         Some(outcome) => outcome,
-        None => server.check_alive(),
+        None => server.as_mut().map_or(Ok(()), Server::check_alive),
     };
     if let Err(error) = outcome {
         notify(&Notice::Failed(format!("{error:#}")));
@@ -150,8 +157,30 @@ async fn run(plan: &Plan, nodes: &[Node], doors: Doors, site: &mut Site) -> Resu
     unplug.cancel();
     running.close();
     running.wait().await;
-    server.stop().await;
+    if let Some(server) = server {
+        server.stop().await;
+    }
     Ok(())
+}
+
+/// Starts the faults and the machines that were asked for.
+fn begin(plan: &Plan, machines: &[Arc<Machine>], site: &mut Site) -> Result<()> {
+    for &(index, fault) in &plan.options.faults {
+        Faults::of(&plan.directory, &rack::name(index)).set(fault, true)?;
+    }
+    site.check_alive()?;
+    for machine in machines.iter().filter(|machine| machine.node.spec.starts_on) {
+        machine.set_power(PowerState::On);
+    }
+    Ok(())
+}
+
+fn invite(directory: &Directory) {
+    let root = directory.root.display().to_string();
+    let word = shlex::try_quote(&root).unwrap_or_default();
+    say(format_args!("start your provisioner with: undercroft lab exec --dir {word} -- COMMAND"));
+    say(format_args!("there, the machines are on the interface {BRIDGE}, which has {SERVER}/{PREFIX}"));
+    say(format_args!("their consoles are in {root}"));
 }
 
 /// Fires when the caller closes our standard input, by choice or by dying, or when we get a signal.

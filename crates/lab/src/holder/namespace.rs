@@ -88,7 +88,7 @@ pub(super) fn build_network(machines: Machines, nodes: &[Node]) -> Result<()> {
 pub(super) fn ip(commands: &[String]) -> Result<()> {
     let mut script = tempfile::NamedTempFile::new()?;
     script.write_all(commands.join("\n").as_bytes())?;
-    programs::run(Command::new(programs::find("ip", "iproute2")?).arg("-batch").arg(script.path()))
+    programs::run(Command::new(programs::find("ip")?).arg("-batch").arg(script.path()))
 }
 
 fn commands(machines: Machines, nodes: &[Node], ipv6: bool) -> Vec<String> {

@@ -122,7 +122,7 @@ impl Appliance {
         if self.cables.len() > 1 {
             fs::write("/proc/sys/net/ipv4/ip_forward", "1").context("cannot turn forwarding on")?;
         }
-        let mut command = Command::new(programs::find("dnsmasq", "dnsmasq-base")?);
+        let mut command = Command::new(programs::find("dnsmasq")?);
         command.args(DNSMASQ).args(&self.dnsmasq);
         command.args(self.cables.iter().map(|(bridge, _)| format!("--interface={bridge}")));
         let log = File::options().create(true).append(true).open(log)?;

@@ -76,7 +76,7 @@ mod tests {
         let image = file(&build("overcloud-control", Some(&loader)).unwrap());
         assert_eq!(image_name(image.path()).unwrap(), "overcloud-control");
 
-        let mut sgdisk = Command::new(crate::programs::find("sgdisk", "gdisk").unwrap());
+        let mut sgdisk = Command::new(crate::programs::find("sgdisk").expect("the package gdisk"));
         let report = sgdisk.args(["--verify", "--info=1"]).arg(image.path()).output().unwrap().stdout;
         let report = String::from_utf8(report).unwrap();
         for expected in ["No problems found", "EFI system partition", "Attribute flags: 0000000000000004"] {

@@ -15,7 +15,7 @@ use undercroft_model::boot_files;
 
 pub use self::cache::cache_dir;
 use crate::options::{ImageOptions, Machines};
-use crate::{programs, say};
+use crate::{packages, programs, say};
 
 const NAMES: [&str; 2] = ["overcloud-control", "overcloud-compute"];
 
@@ -35,6 +35,7 @@ pub(crate) struct DemoImage {
 /// A directory in the cache with the real boot files, and the demo images' boot partition. Blocks.
 pub(crate) fn real() -> Result<PathBuf> {
     let (agent, init) = (programs::sibling("undercroft-agent")?, programs::sibling("undercroft-demo-init")?);
+    packages::check(&packages::BOOT_FILES)?;
     let loaders = Loaders::find()?;
     let cache = cache_dir()?;
     if !cache.exists() {

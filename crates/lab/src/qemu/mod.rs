@@ -33,16 +33,10 @@ pub(crate) struct Qemu {
 
 /// Fails if this computer cannot run QEMU machines, before any time is spent on their boot files.
 pub(crate) fn check_host() -> Result<()> {
-    program()?;
-    programs::installed(ovmf(false).0, "ovmf")?;
     open_device("/dev/net/tun").context(
         "qemu machines need tap devices; run as root, get access to /dev/net/tun, or use --machines sim. \
          Opening it gave",
     )
-}
-
-fn program() -> Result<PathBuf> {
-    programs::find("qemu-system-x86_64", "qemu-system-x86")
 }
 
 fn open_device(path: &str) -> std::io::Result<()> {
@@ -71,7 +65,7 @@ impl Qemu {
         if !kvm {
             crate::say("machines run under emulation, without KVM, so each boot takes a while");
         }
-        Ok(Self { program: program()?, kvm })
+        Ok(Self { program: programs::find("qemu-system-x86_64")?, kvm })
     }
 
     /// Returns once the process is gone, and with it any write to the disk.

@@ -27,7 +27,13 @@ pub(crate) enum Command {
         keep: bool,
     },
     /// Start a lab, print the variables that point a client at it, and run until interrupted
-    Up(Options),
+    Up {
+        #[command(flatten)]
+        options: Options,
+        /// Start only machines and BMCs, for your own provisioner, and print their node list with passwords
+        #[arg(long, conflicts_with = "settings")]
+        no_server: bool,
+    },
     /// Start a lab, run a command with UNDERCROFT_URL and UNDERCROFT_TOKEN set, and clean up
     Run {
         #[command(flatten)]
@@ -73,10 +79,17 @@ pub(crate) struct Running {
 pub(crate) fn run(command: Command, json: bool) -> Result<ExitCode> {
     match command {
         Command::Hold { plan } => Ok(undercroft_lab::hold(&plan)),
-        Command::Up(options) => with_lab(&options, async |lab| {
-            print_environment(lab, json)?;
-            stay_up(lab).await.map(|()| ExitCode::SUCCESS)
-        }),
+        Command::Up { mut options, no_server } => {
+            options.no_server = no_server;
+            with_lab(&options, async |lab| {
+                match (no_server, json) {
+                    (false, _) => print_environment(lab, json)?,
+                    (true, false) => writeln!(io::stdout(), "{:#}", lab.node_list()?)?,
+                    (true, true) => writeln!(io::stdout(), "{}", lab.node_list()?)?,
+                }
+                stay_up(lab).await.map(|()| ExitCode::SUCCESS)
+            })
+        }
         Command::Run { options, command } => {
             let command = users_command(&command)?;
             with_lab(&options, async |lab| run_in(lab, command).await)
@@ -175,5 +188,5 @@ fn print_environment(lab: &Lab, json: bool) -> io::Result<()> {
     }
     let export =
         |(name, value): (&str, String)| format!("export {name}='{}'\n", value.replace('\'', r"'\''"));
-    io::stdout().write_all(lab.environment().map(export).concat().as_bytes())
+    io::stdout().write_all(String::from_iter(lab.environment().into_iter().map(export)).as_bytes())
 }
