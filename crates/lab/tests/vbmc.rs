@@ -159,6 +159,19 @@ async fn an_ipmi_password_is_never_cut_to_fit() {
 }
 
 #[tokio::test]
+async fn the_first_thing_that_an_ipmi_bmc_hears_is_a_login() {
+    let (bmc, mut first) = (UdpSocket::bind("127.0.0.1:0").await.unwrap(), [0; 6]);
+    let mut client =
+        client(&format!("ipmi://{}", bmc.local_addr().unwrap()), USER, PASSWORD, Options::default());
+    tokio::select! {
+        outcome = client.power_state() => panic!("it sent nothing: {outcome:?}"),
+        heard = bmc.recv(&mut first) => assert_eq!(heard.unwrap(), 6),
+    }
+    // After RMCP's header: the format RMCP+, and the payload Open Session.
+    assert_eq!(first[4..], [0x06, 0x10]);
+}
+
+#[tokio::test]
 async fn a_silent_bmc_is_transient() {
     let udp = UdpSocket::bind("127.0.0.1:0").await.unwrap();
     let tcp = TcpListener::bind("127.0.0.1:0").await.unwrap();

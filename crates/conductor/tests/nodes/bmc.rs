@@ -23,6 +23,15 @@ async fn switch(rig: &Rig, action: PowerAction) -> Option<String> {
 }
 
 #[tokio::test]
+async fn a_reboot_boots_a_running_machine_whose_restart_does_nothing() {
+    let rig = Rig::with(BmcProtocol::RedfishHttp, Settings::default()).await;
+    rig.machine.show(RedfishFault::FakeRestart);
+    *rig.machine.power.lock() = On;
+    assert_eq!(switch(&rig, PowerAction::Reboot).await, None);
+    assert_eq!((rig.machine.boots.lock().len(), *rig.machine.power.lock()), (1, On));
+}
+
+#[tokio::test]
 async fn a_session_serves_every_step_until_it_is_idle_or_the_server_stops() {
     let logins = async |rig: &Rig| rig.timeline(EventKind::Bmc).await.iter().filter(is_login).count();
     let patient = Settings { bmc_idle: Duration::from_secs(600), ..Settings::default() };
