@@ -173,6 +173,8 @@ CREATE TABLE event (
     mac TEXT,
     kind TEXT NOT NULL,
     severity TEXT NOT NULL,
-    message TEXT NOT NULL
+    message TEXT NOT NULL,
+    mark TEXT,
+    cause TEXT
 );
 CREATE INDEX event_node ON event (node_id, position);

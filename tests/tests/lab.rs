@@ -219,7 +219,7 @@ fn a_dead_bmc_of_either_kind_answers_again_once_it_is_mended() {
 #[test]
 fn a_machine_without_its_netboot_or_its_disk_cannot_be_deployed() {
     let site = Site::lab("--machines sim --nodes 1 --fault node0:no-netboot --set conductor.boot_timeout=1");
-    site.run("node deploy node0 --image overcloud-compute --yes").failed_saying(&["no agent called"]);
+    site.run("node deploy node0 --image overcloud-compute --yes").failed_saying(&["no DHCP request came"]);
     let console = site.console("node0");
     assert!(console.contains("the fault no-netboot") && !console.contains("leased"), "{console}");
 

@@ -31,11 +31,7 @@ pub(crate) async fn set(
             return Ok(warnings);
         }
         if !pace.wait_to_the_end().await {
-            return Err(Fault::Unconfirmed(format!(
-                "accepted boot device {} but did not report it back within {limit:?}; check that its firmware \
-                 settings allow a boot override",
-                sent.device
-            )));
+            return Err(Fault::OverrideIgnored(sent.device, limit));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use undercroft_ipmi::BadCredentials;
-use undercroft_model::{BmcUrl, Fingerprint, IpmiPrivilege};
+use undercroft_model::{BmcUrl, BootDevice, Cause, Fingerprint, IpmiPrivilege};
 
 /// Displays as a whole message: which BMC, what was seen, and what to do.
 #[derive(Debug, thiserror::Error)]
@@ -17,6 +17,19 @@ impl BmcError {
     /// Whether the same call may succeed later with nothing changed on our side.
     pub fn is_transient(&self) -> bool {
         self.fault.is_transient()
+    }
+
+    pub fn cause(&self) -> Cause {
+        match self.fault {
+            Fault::Silent(_) | Fault::Unreachable(_) | Fault::NoIpmi(_) => Cause::BmcSilent,
+            Fault::LoginRefused { .. }
+            | Fault::LoginIgnored(_)
+            | Fault::LowPrivilege { .. }
+            | Fault::Forbidden { .. }
+            | Fault::Credentials(_) => Cause::LoginRefused,
+            Fault::OverrideIgnored(..) => Cause::OverrideIgnored,
+            _ => Cause::BmcFailed,
+        }
     }
 
     /// Whether the BMC lacks what was asked of it.
@@ -104,6 +117,11 @@ pub(crate) enum Fault {
     Unsupported(String),
     #[error("gave an unusable answer to {request}: {why}")]
     Garbled { request: String, why: String },
+    #[error(
+        "ignored the boot override: it accepted boot device {0} but did not report it back within {1:?}; check \
+         that its firmware settings allow a boot override"
+    )]
+    OverrideIgnored(BootDevice, Duration),
     #[error("{0}")]
     Unconfirmed(String),
 }
@@ -122,6 +140,7 @@ impl Fault {
                 | Self::Crowded(_)
                 | Self::LoginIgnored(_)
                 | Self::Busy { .. }
+                | Self::OverrideIgnored(..)
                 | Self::Unconfirmed(_)
         )
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-use undercroft_model::{Flavor, Image, Key, Network};
+use undercroft_model::{Diagnosis, Flavor, Image, Key, Network, Timing};
 use uuid::Uuid;
 
 use crate::wire::{
@@ -106,6 +106,15 @@ impl Client {
             after = last.id;
             events.extend(page);
         }
+    }
+
+    pub async fn why(&self, node: &str) -> Result<Diagnosis, Error> {
+        self.fetch(self.native(Method::GET, &["nodes", node, "why"]), "").await
+    }
+
+    /// Where the time of the node's last operations went, oldest first.
+    pub async fn timings(&self, node: &str) -> Result<Vec<Timing>, Error> {
+        self.fetch(self.native(Method::GET, &["nodes", node, "phases"]), "/operations").await
     }
 
     pub async fn ports(&self, node: &str) -> Result<Vec<Port>, Error> {

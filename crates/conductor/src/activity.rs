@@ -3,14 +3,9 @@
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
-use undercroft_model::{Event, EventKind, EventSink, Severity};
+use undercroft_model::{Digest, Event, EventKind, EventSink, Severity};
 use undercroft_store::Recorder;
 use uuid::Uuid;
-
-const BOOTING: [EventKind; 7] = {
-    use EventKind::*;
-    [DhcpOffer, DhcpAck, DhcpNak, DhcpIgnored, Tftp, BootScript, BootFile]
-};
 
 #[derive(Clone, Debug)]
 pub struct Activity {
@@ -25,10 +20,11 @@ pub(crate) struct Tracker {
     boots: Mutex<HashMap<Uuid, BootTrail>>,
 }
 
-/// What has come from a node since it was last powered on to boot from the network.
+/// What has come from a node since it was last powered on to boot.
 #[derive(Default)]
 struct BootTrail {
-    heard: Option<String>,
+    /// What its system was last told in answer to a poll.
+    answer: Option<Digest>,
     log_lines: usize,
 }
 
@@ -49,9 +45,9 @@ impl Tracker {
         self.boots.lock().remove(&node);
     }
 
-    /// The last exchange of this boot with DHCP, TFTP or HTTP.
-    pub(crate) fn heard(&self, node: Uuid) -> Option<String> {
-        self.boots.lock().get(&node)?.heard.clone()
+    /// Notes the answer to a poll, and returns whether it differs from the one before.
+    pub(crate) fn answered(&self, node: Uuid, answer: Digest) -> bool {
+        self.boots.lock().entry(node).or_default().answer.replace(answer) != Some(answer)
     }
 
     /// Counts a line of the agent's log, and returns how many this boot has had.
@@ -79,10 +75,6 @@ impl EventSink for Tracker {
             };
             if let Some(stage) = stage {
                 self.set(node, stage, None);
-            }
-            if BOOTING.contains(&event.kind) {
-                self.boots.lock().entry(node).or_default().heard =
-                    Some(format!("{}: {}", event.kind, event.message));
             }
         }
         self.recorder.record(event);

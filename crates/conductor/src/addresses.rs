@@ -36,7 +36,12 @@ pub(crate) async fn reserve(writer: &mut Writer, node: &mut Node) -> Result<(), 
 }
 
 /// Reserves the address that a running system has, so that it is given to no other.
-pub(crate) async fn adopt(writer: &mut Writer, node: &mut Node, address: Ipv4Addr) -> Result<(), Error> {
+pub(crate) async fn adopt(
+    writer: &mut Writer,
+    node: &mut Node,
+    address: Ipv4Addr,
+    ours: Option<Ipv4Addr>,
+) -> Result<(), Error> {
     let network = ctlplane(writer).await?;
     let refusal =
         |why| Error::Refused(format!("node {} cannot have the address {address}: {why}", node.label()));
@@ -45,6 +50,9 @@ pub(crate) async fn adopt(writer: &mut Writer, node: &mut Node, address: Ipv4Add
         .contains(&Some(address))
     {
         return Err(refusal("it is the subnet's own, or its gateway's"));
+    }
+    if ours == Some(address) {
+        return Err(refusal("it is this server's"));
     }
     if node.address != Some(address) && writer.reserved_addresses(CTLPLANE).await?.contains(&address) {
         return Err(refusal("it is reserved already"));

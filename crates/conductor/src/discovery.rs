@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use undercroft_model::{
     BAREMETAL, EventKind, Identity, Node, NodeSettings, Port, ProvisionState, Severity, check_architecture,
 };
-use undercroft_store::{Work, Writer};
+use undercroft_store::Writer;
 use uuid::Uuid;
 
 use crate::job::Job;
@@ -24,7 +24,7 @@ impl Conductor {
         let job = Job::discover(&mut node, now, &self.settings);
         writer.add_node(&node).await?;
         addresses::reserve(writer, &mut node).await?;
-        writer.start_operation(Work::Node, node.id, &job).await?;
+        self.start_job(writer, &node, &job).await?;
         self.note(node.id, EventKind::State, Severity::Info, format!("discovered at the MAC {}", asker.mac));
         Ok(())
     }

@@ -22,6 +22,8 @@ mod roster;
 mod service;
 mod settings;
 mod sightings;
+mod strangers;
+mod why;
 mod worker;
 
 pub use activity::Activity;
@@ -34,3 +36,4 @@ pub use fleet::FleetChanges;
 pub use job::PowerAction;
 pub use service::Conductor;
 pub use settings::Settings;
+pub use why::{Duties, Stall, Trail};

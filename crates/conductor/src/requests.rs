@@ -1,12 +1,12 @@
 //! Turns a request into a stored job.
 
 use jiff::Timestamp;
-use undercroft_model::{EventKind, Image, NextBoot, Node, PowerState, ProvisionState, Severity};
+use undercroft_model::{Cause, EventKind, Image, NextBoot, Node, PowerState, ProvisionState, Severity};
 use undercroft_store::{Operation, Work, Writer};
 
 use crate::admission::{admit, admit_boot};
 use crate::job::{Failure, Goal, Job};
-use crate::worker::store_job;
+
 use crate::{Conductor, Deployment, Error, PowerAction, Request, Requester, Settings, addresses};
 
 impl Conductor {
@@ -24,9 +24,9 @@ impl Conductor {
             Request::Deploy(deployment) => check_deployment(writer, node, deployment, false).await?,
             Request::Rebuild(deployment) => check_deployment(writer, node, deployment, true).await?,
             Request::Adopt { address: Some(address) } => {
-                addresses::adopt(writer, &mut next, *address).await?
+                addresses::adopt(writer, &mut next, *address, self.settings.address).await?
             }
-            Request::Abort => abort(writer, &mut next).await?,
+            Request::Abort => self.abort(writer, &mut next).await?,
             _ => {}
         }
         if let Some(job) = job_for(request, node.state, &mut next, &self.settings) {
@@ -41,11 +41,24 @@ impl Conductor {
                 next.findings.inspection_started_at = Some(Timestamp::now());
                 next.findings.inspection_finished_at = None;
             }
-            writer.start_operation(Work::Node, node.id, &job).await?;
+            self.start_job(writer, &next, &job).await?;
             next.busy = true;
         }
         let before = std::mem::replace(node, next).state;
         self.save(writer, node, before).await
+    }
+
+    async fn abort(&self, writer: &mut Writer, node: &mut Node) -> Result<(), Error> {
+        let Some(Operation { lease, progress: mut job }) = writer.operation::<Job>(node.id).await? else {
+            return Ok(());
+        };
+        job.fail(node, Failure::new(None, "aborted on request").because(Cause::Aborted));
+        node.busy = job.step().is_some();
+        if node.busy {
+            // A new operation, so that the worker cannot take the step that it is in for the one that follows.
+            return Ok(writer.start_operation(Work::Node, node.id, &job).await?);
+        }
+        self.store_job(writer, lease, job, node).await
     }
 
     /// Puts the node in maintenance, within the caller's transaction. Its disks and power stay as they are.
@@ -104,17 +117,4 @@ async fn check_deployment(
     let image = images.iter().find(|image| image.digest == deployment.image);
     let refusal = |why| Error::Refused(format!("node {} cannot be deployed: {why}", node.label()));
     deployment.check(node, image, rebuild).map_err(refusal)
-}
-
-async fn abort(writer: &mut Writer, node: &mut Node) -> Result<(), Error> {
-    let Some(Operation { lease, progress: mut job }) = writer.operation::<Job>(node.id).await? else {
-        return Ok(());
-    };
-    job.fail(node, Failure::new(None, "aborted on request"));
-    node.busy = job.step().is_some();
-    if node.busy {
-        // A new operation, so that the worker cannot take the step that it is in for the one that follows.
-        return Ok(writer.start_operation(Work::Node, node.id, &job).await?);
-    }
-    store_job(writer, lease, job, node).await
 }

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
-use parking_lot::RwLock;
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::mpsc;
 use undercroft_model::{Identity, MacAddr, NextBoot, Node, hostname};
 use undercroft_netboot::{Asking, Host, Hosts};
 use undercroft_store::NodeObserver;
 use uuid::Uuid;
 
+use crate::strangers::Strangers;
 use crate::{Settings, addresses, identity};
 
 /// Firmware repeats its requests, so what does not fit is dropped.
@@ -43,6 +45,7 @@ pub(crate) struct Roster {
     /// `None` while discovery is off.
     discovery_limit: Option<usize>,
     sightings: mpsc::Sender<Sighting>,
+    pub(crate) strangers: Mutex<Strangers>,
 }
 
 struct Entry {
@@ -117,7 +120,10 @@ impl Roster {
     pub(crate) fn new(settings: &Settings) -> (Self, mpsc::Receiver<Sighting>) {
         let (sightings, receiver) = mpsc::channel(QUEUED_SIGHTINGS);
         let discovery_limit = settings.discovery.then_some(settings.discovery_limit);
-        (Self { tables: RwLock::default(), discovery_limit, sightings }, receiver)
+        (
+            Self { tables: RwLock::default(), discovery_limit, sightings, strangers: Mutex::default() },
+            receiver,
+        )
     }
 
     pub(crate) fn errand(&self, asker: &Asker) -> Option<Errand> {
@@ -197,6 +203,9 @@ impl Hosts for Roster {
 
     fn asking(&self, asking: &Asking<'_>) {
         let identity = Identity::genuine(None, asking.guid);
+        if self.by_mac(asking.mac).is_none() {
+            self.strangers.lock().saw(asking.mac, identity.clone(), Timestamp::now());
+        }
         let asker = Asker { mac: asking.mac, identity, rack: asking.rack.map(str::to_owned) };
         if self.errand(&asker).is_some() {
             let _ = self.sightings.try_send(Sighting::Asking(asker));

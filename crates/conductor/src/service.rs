@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, mpsc};
-use undercroft_model::{Event, EventKind, EventSink, NextBoot, Node, ProvisionState, Severity};
+use undercroft_model::{Digest, Event, EventKind, EventSink, NextBoot, Node, ProvisionState, Severity};
 use undercroft_netboot::Hosts;
 use undercroft_store::{NodeObserver, Recorder, Store, Work, Writer};
 use uuid::Uuid;
@@ -110,6 +110,13 @@ impl Conductor {
         self.tracker.record(Event::now(Some(node), kind, message).with_severity(severity));
     }
 
+    /// Adds a metadata poll to the timeline, unless its `answer` is as before: systems poll for ever.
+    pub fn note_poll(&self, node: Uuid, answer: Digest, severity: Severity, message: String) {
+        if self.tracker.answered(node, answer) {
+            self.note(node, EventKind::Metadata, severity, message);
+        }
+    }
+
     /// Saves the node, and records its move if it has left the state `before`.
     pub(crate) async fn save(
         &self,
@@ -119,12 +126,11 @@ impl Conductor {
     ) -> Result<(), Error> {
         if node.state != before {
             node.provision_updated_at = Some(Timestamp::now());
-            let (severity, message) = match &node.last_error {
-                Some(error) => (Severity::Error, format!("{before} → {}: {error}", node.state)),
-                None => (Severity::Info, format!("{before} → {}", node.state)),
-            };
-            tracing::info!(node = %node.label(), "{}", message.replace(char::is_control, " "));
-            self.note(node.id, EventKind::State, severity, message);
+            let message = format!("{before} → {}", node.state);
+            let error =
+                node.last_error.iter().map(|error| format!(": {}", error.replace(char::is_control, " ")));
+            tracing::info!(node = %node.label(), "{message}{}", error.collect::<String>());
+            self.note(node.id, EventKind::State, Severity::Info, message);
         }
         Ok(writer.save_node(node).await?)
     }

@@ -1,5 +1,6 @@
 //! The conductor's settings.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use undercroft_inventory::Rule;
@@ -10,6 +11,8 @@ use undercroft_netboot::Setup;
 pub struct Settings {
     /// `None` when this server has no provisioning interface.
     pub boot: Option<Setup>,
+    /// The server's own, on ctlplane.
+    pub address: Option<Ipv4Addr>,
     /// From power-on to the agent's first call.
     pub boot_timeout: Duration,
     pub boot_attempts: u32,
@@ -40,6 +43,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             boot: None,
+            address: None,
             // A large server's POST can take 15 minutes.
             boot_timeout: Duration::from_secs(20 * 60),
             boot_attempts: 2,

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use undercroft_model::{Driver, EventKind, Fault, Node, Severity};
-use undercroft_store::{Lease, Reader, Writer};
+use undercroft_model::{Cause, Driver, Event, EventKind, EventSink, Mark, Node, ProvisionState, Severity};
+use undercroft_store::{Lease, Reader, Work, Writer};
 
 use crate::bmc::{Learned, Recording};
 use crate::job::{Failure, Goal, Job, Step, Waiting};
-use crate::{Conductor, Error};
+use crate::{Conductor, Error, Stall};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 /// Commits wake a worker; this only bounds the harm of a missed one.
@@ -48,12 +48,17 @@ impl Conductor {
                 changes.changed(left.min(SAFETY_NET)).await;
             } else if let Some(left) = grace.checked_duration_since(Instant::now())
                 && step == Step::AwaitOutcome
-                && job.boot.is_some_and(|boot| boot.outcome.is_none())
+                && job.boot.as_ref().is_some_and(|boot| boot.outcome.is_none())
             {
                 drop(turn);
                 changes.changed(left).await;
             } else {
-                self.end_wait(lease).await?;
+                let silent = matches!(
+                    job.waiting(Timestamp::now(), &self.settings),
+                    Waiting::Silent | Waiting::BootAgain
+                );
+                let stall = if silent { Some(self.boot_stall(&node).await?) } else { None };
+                self.end_wait(lease, stall).await?;
             }
         }
     }
@@ -64,12 +69,12 @@ impl Conductor {
     }
 
     fn announce(&self, node: &Node, step: Step) {
-        self.note(node.id, EventKind::Step, Severity::Info, step.doing());
+        self.tracker.record(Event::now(Some(node.id), EventKind::Step, step.doing()).with_mark(step.mark()));
         // While we wait, the node's own traffic says more.
         if !step.is_wait() {
             self.tracker.set(node.id, step.doing(), None);
         }
-        if step == Step::Netboot {
+        if matches!(step, Step::Netboot | Step::BootDisk) {
             self.tracker.begin_boot(node.id);
         }
     }
@@ -78,71 +83,104 @@ impl Conductor {
     async fn end_step(
         &self,
         lease: Lease,
-        learned: Learned,
-        result: Result<(), String>,
+        mut learned: Learned,
+        result: Result<(), Failure>,
     ) -> Result<(), Error> {
         let mut writer = self.store.write().await?;
         let Some((mut node, mut job)) = load(&mut writer, lease).await? else { return Ok(()) };
         let before = node.state;
+        // Writers take turns, so of two nodes that are verified together only one gets their machine.
+        let twin = learned.identity.as_ref().filter(|_| job.step() == Some(Step::Verify));
+        let twin = twin.and_then(|found| self.check_no_twin(&node, found).err());
+        if twin.is_some() {
+            learned = Learned::default();
+        }
         self.absorb(&mut writer, &mut node, learned).await?;
-        match result {
+        match twin.map_or(result, |why| Err(Failure::new(None, why).because(Cause::WrongMachine))) {
             Ok(()) => job.succeed(&mut node, Timestamp::now(), &self.settings),
-            Err(reason) => {
+            Err(failure) => {
                 node.power = None;
-                job.fail(&mut node, Failure::new(Some(Fault::Bmc), reason));
+                job.fail(&mut node, failure);
             }
         }
-        store_job(&mut writer, lease, job, &node).await?;
+        self.store_job(&mut writer, lease, job, &node).await?;
         self.save(&mut writer, &mut node, before).await?;
         Ok(writer.commit().await?)
     }
 
-    async fn end_wait(&self, lease: Lease) -> Result<(), Error> {
+    /// `stall` is where the machine had got to, if it had not come.
+    async fn end_wait(&self, lease: Lease, stall: Option<Stall>) -> Result<(), Error> {
         let mut writer = self.store.write().await?;
         let Some((mut node, mut job)) = load(&mut writer, lease).await? else { return Ok(()) };
         let (before, now) = (node.state, Timestamp::now());
-        let silence = || job.silence(self.tracker.heard(node.id), &self.settings);
-        match job.waiting(now, &self.settings) {
-            Waiting::Still(_) => {}
-            Waiting::Over(Ok(())) => job.succeed(&mut node, now, &self.settings),
-            Waiting::Over(Err(failure)) => job.fail(&mut node, failure),
-            Waiting::Silent => {
-                let mut failure = silence();
+        let silence = stall.map(|stall| job.silence(&stall, &self.settings));
+        match (job.waiting(now, &self.settings), silence) {
+            (Waiting::Over(Ok(())), _) => job.succeed(&mut node, now, &self.settings),
+            (Waiting::Over(Err(failure)), _) => job.fail(&mut node, failure),
+            (Waiting::Silent, Some(mut failure)) => {
                 // No node could have booted from a server that has lost its boot files.
                 failure.fault.take_if(|_| self.settings.check_boot(&node, node.next_boot).is_err());
                 job.fail(&mut node, failure);
             }
-            Waiting::BootAgain => {
-                let message = format!("booting again: {}", silence().reason);
+            (Waiting::BootAgain, Some(failure)) => {
+                let message = format!("booting again: {}", failure.reason);
                 self.note(node.id, EventKind::Step, Severity::Warning, message);
                 job.boot_again(&mut node);
             }
+            (Waiting::Still(_), _) | (_, None) => {}
         }
-        store_job(&mut writer, lease, job, &node).await?;
+        self.store_job(&mut writer, lease, job, &node).await?;
         self.save(&mut writer, &mut node, before).await?;
         Ok(writer.commit().await?)
     }
+
+    pub(crate) async fn start_job(&self, writer: &mut Writer, node: &Node, job: &Job) -> Result<(), Error> {
+        // A power command would hide the operation before it, which says more of the node.
+        if !matches!(job.goal, Goal::Power) {
+            let name = if node.state == ProvisionState::Deleting { "undeploy" } else { job.goal.name() };
+            self.tracker.record(
+                Event::now(Some(node.id), EventKind::Operation, format!("{name} began"))
+                    .with_mark(Mark::Began),
+            );
+        }
+        Ok(writer.start_operation(Work::Node, node.id, job).await?)
+    }
+
+    /// Stores how far the job has come, and gives back what it no longer needs.
+    pub(crate) async fn store_job(
+        &self,
+        writer: &mut Writer,
+        lease: Lease,
+        mut job: Job,
+        node: &Node,
+    ) -> Result<(), Error> {
+        let over = job.boot.is_none();
+        let unproven = job.candidate.take_if(|_| over);
+        if let Some(port) = node.ports.iter().find(|port| Some(port.mac) == unproven) {
+            writer.delete_port(port).await?;
+        }
+        if job.frees_address(node) {
+            writer.release_addresses(node.id).await?;
+        }
+        match job.step() {
+            Some(_) => Ok(writer.save_operation(lease, &job).await?),
+            None => {
+                self.tracker.record(ending(node, &job));
+                Ok(writer.end_operation(lease).await?)
+            }
+        }
+    }
 }
 
-/// Stores how far the job has come, and gives back what it no longer needs.
-pub(crate) async fn store_job(
-    writer: &mut Writer,
-    lease: Lease,
-    mut job: Job,
-    node: &Node,
-) -> Result<(), Error> {
-    let over = job.boot.is_none();
-    let unproven = job.candidate.take_if(|_| over);
-    if let Some(port) = node.ports.iter().find(|port| Some(port.mac) == unproven) {
-        writer.delete_port(port).await?;
-    }
-    if job.frees_address(node) {
-        writer.release_addresses(node.id).await?;
-    }
-    match job.step() {
-        Some(_) => Ok(writer.save_operation(lease, &job).await?),
-        None => Ok(writer.end_operation(lease).await?),
-    }
+fn ending(node: &Node, job: &Job) -> Event {
+    let event = |message: &str| Event::now(Some(node.id), EventKind::Operation, message);
+    let (event, mark) = match &job.failure {
+        Some(failure) => {
+            (event(&failure.reason).with_severity(Severity::Error).with_cause(failure.cause), Mark::Failed)
+        }
+        None => (event("done"), Mark::Done),
+    };
+    event.with_mark((!matches!(job.goal, Goal::Power)).then_some(mark))
 }
 
 async fn load(reader: &mut Reader, lease: Lease) -> Result<Option<(Node, Job)>, Error> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use uuid::Uuid;
 
-use crate::{Digest, Fault, Hardware, Hints, Layout, MacAddr, Volume};
+use crate::{Cause, Digest, Fault, Hardware, Hints, Layout, MacAddr, Volume};
 
 /// `POST` a [`Registration`], receive a [`Welcome`].
 pub const REGISTER_PATH: &str = "/agent/v1/register";
@@ -221,6 +221,7 @@ pub enum Status {
     Failed {
         message: String,
         fault: Option<Fault>,
+        cause: Option<Cause>,
     },
 }
 

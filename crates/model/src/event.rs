@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use uuid::Uuid;
 
-use crate::MacAddr;
+use crate::{Cause, MacAddr};
 
 /// The step or exchange that an event records. The names are stored and served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum EventKind {
+    Operation,
     State,
     Step,
     Power,
@@ -29,6 +30,40 @@ pub enum EventKind {
     Console,
     Metadata,
     Signal,
+}
+
+/// The point in an operation that an event stands for. The names are stored and served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    /// The message's first word names the operation.
+    Began,
+    Done,
+    /// The message is the node's error.
+    Failed,
+    AskingBmc,
+    PoweringOff,
+    Netbooting,
+    BootingDisk,
+    /// An installed system, and not firmware, was answered by DHCP.
+    SystemDhcp,
+    // The milestones of a boot, in order.
+    PoweredOn,
+    Offered,
+    Leased,
+    Loader,
+    Script,
+    Iso,
+    Kernel,
+    Ramdisk,
+    Registered,
+}
+
+impl Mark {
+    pub fn is_milestone(self) -> bool {
+        self >= Self::PoweredOn
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize)]
@@ -49,13 +84,23 @@ pub struct Event {
     pub kind: EventKind,
     pub severity: Severity,
     pub message: String,
+    pub mark: Option<Mark>,
+    pub cause: Option<Cause>,
 }
 
 impl Event {
     /// An event of severity `Info` that happens now.
     pub fn now(node: Option<Uuid>, kind: EventKind, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { at: Timestamp::now(), node, mac: None, kind, severity: Severity::Info, message }
+        let (at, message) = (Timestamp::now(), message.into());
+        Self { at, node, mac: None, kind, severity: Severity::Info, message, mark: None, cause: None }
+    }
+
+    pub fn with_mark(self, mark: impl Into<Option<Mark>>) -> Self {
+        Self { mark: mark.into(), ..self }
+    }
+
+    pub fn with_cause(self, cause: Option<Cause>) -> Self {
+        Self { cause, ..self }
     }
 
     pub fn with_mac(self, mac: MacAddr) -> Self {

@@ -116,8 +116,15 @@ impl ProvisionState {
     /// Whether the node stays here until somebody asks for a change.
     pub fn is_resting(self) -> bool {
         use ProvisionState::*;
-        let failed = [InspectFailed, CleanFailed, DeployFailed, AdoptFailed, RescueFailed, UnrescueFailed];
-        matches!(self, Enroll | Manageable | Available | Active | Rescue | Error) || failed.contains(&self)
+        matches!(self, Enroll | Manageable | Available | Active | Rescue) || self.is_failed()
+    }
+
+    pub fn is_failed(self) -> bool {
+        use ProvisionState::*;
+        matches!(
+            self,
+            InspectFailed | CleanFailed | DeployFailed | AdoptFailed | RescueFailed | UnrescueFailed | Error
+        )
     }
 
     /// Whether the node is in rescue, or on its way in or out. Its disks are those of an active node.

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::fs::File;
-use undercroft_model::{Event, EventKind, EventSink, MacAddr, NextBoot, Severity};
+use undercroft_model::boot_files::{INITRAMFS, KERNEL};
+use undercroft_model::{Event, EventKind, EventSink, MacAddr, Mark, NextBoot, Severity};
 
 use crate::hosts::{Unserved, served};
 use crate::iso::Isos;
 use crate::linux::Linux;
 use crate::recent::Recent;
-use crate::setup::{RESCUE_INITRD, is_rescue};
+use crate::setup::{RESCUE_INITRD, RESCUE_KERNEL, is_rescue};
 use crate::{Config, DhcpMode, Host, Hosts};
 
 /// Longer than iPXE waits for a router.
@@ -95,7 +96,8 @@ impl Service {
         let (host, linux) = self.order_for(client, mac)?;
         let target = linux.as_ref().map_or("the disk", |linux| linux.title);
         let message = format!("sent {} the script that boots {target}", client.ip());
-        self.events.record(Event::now(Some(host.node), EventKind::BootScript, message).with_mac(mac));
+        let event = Event::now(Some(host.node), EventKind::BootScript, message);
+        self.events.record(event.with_mac(mac).with_mark(Mark::Script));
         Ok(linux)
     }
 
@@ -132,15 +134,17 @@ impl Service {
 
     /// Records a whole download.
     pub(crate) fn sent(&self, client: SocketAddr, kind: EventKind, name: &str, size: u64) {
-        if let Some(host) = self.host_at(client).filter(|_| name == RESCUE_INITRD) {
-            self.hosts.rescue_fetched(host.node);
+        let node = self.host_at(client).map(|host| host.node);
+        let mark = match name {
+            KERNEL | RESCUE_KERNEL => Mark::Kernel,
+            INITRAMFS | RESCUE_INITRD => Mark::Ramdisk,
+            _ => Mark::Loader,
+        };
+        let message = format!("sent {name} to {} ({size} bytes)", client.ip());
+        self.events.record(Event::now(node, kind, message).with_mark(mark));
+        if let Some(node) = node.filter(|_| name == RESCUE_INITRD) {
+            self.hosts.rescue_fetched(node);
         }
-        self.record_for(
-            client,
-            kind,
-            Severity::Info,
-            format!("sent {name} to {} ({size} bytes)", client.ip()),
-        );
     }
 
     /// Records a refusal, at most once a minute.

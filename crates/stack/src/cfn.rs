@@ -1,12 +1,11 @@
 //! What deployed systems call: metadata polls and wait condition signals.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 use undercroft_conductor::runs_new_system;
-use undercroft_model::{Digest, EventKind, Severity, Stack, StackStatus};
+use undercroft_model::{Cause, Digest, Event, EventKind, Severity, Stack, StackStatus};
 use undercroft_store::Reader;
 use uuid::Uuid;
 
@@ -29,10 +28,6 @@ pub struct Polled {
     pub resource: Resource,
 }
 
-/// What each node was last told. Systems poll for ever, so only a different answer is an event.
-#[derive(Default)]
-pub(crate) struct LastAnswers(Mutex<HashMap<Uuid, Digest>>);
-
 fn denied(code: &'static str, message: impl Into<String>) -> Error {
     Error::Denied { code, message: message.into() }
 }
@@ -49,11 +44,8 @@ impl Stacks {
                 (Severity::Warning, format!("a metadata poll was refused: {error}"), error.to_string())
             }
         };
-        let answer = Digest::of(content.as_bytes());
-        if let Some(node) = self.conductor.node_at(poll.from)
-            && self.last_answers.0.lock().insert(node, answer) != Some(answer)
-        {
-            self.conductor.note(node, EventKind::Metadata, severity, message);
+        if let Some(node) = self.conductor.node_at(poll.from) {
+            self.conductor.note_poll(node, Digest::of(content.as_bytes()), severity, message);
         }
         result
     }
@@ -123,7 +115,9 @@ impl Stacks {
             Err(error) => (Severity::Warning, format!("a signal was refused: {error}")),
         };
         if let Some(node) = self.conductor.node_at(from) {
-            self.conductor.note(node, EventKind::Signal, severity, message);
+            let event = Event::now(Some(node), EventKind::Signal, message).with_severity(severity);
+            let cause = (severity == Severity::Error).then_some(Cause::SignalledFailure);
+            self.conductor.events().record(event.with_cause(cause));
         }
         result.map(drop)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use undercroft_conductor::{Request, Requester};
+use undercroft_conductor::{Request, Requester, Trail};
 use undercroft_model::{Node, StackStatus};
 use undercroft_store::{Lease, Reader, Writer};
 use uuid::Uuid;
@@ -75,7 +75,7 @@ impl Stacks {
         run: &mut Run,
         blueprint: Option<&Blueprint>,
     ) -> Result<(), Error> {
-        let mut facts = gather(writer, run.stack.id).await?;
+        let mut facts = gather(writer, run).await?;
         loop {
             let events = run.changes.events.len();
             let need = run.round(&facts);
@@ -91,7 +91,7 @@ impl Stacks {
             }
             acted |= claims::release_nodes(writer, &run.records, facts.nodes.keys().copied()).await?;
             if acted {
-                facts = gather(writer, run.stack.id).await?;
+                facts = gather(writer, run).await?;
             } else if run.changes.events.len() == events {
                 run.conclude(&facts);
                 return Ok(());
@@ -208,13 +208,18 @@ async fn load(reader: &mut Reader, lease: Lease) -> Result<Option<(Run, Template
     Ok(Some((run, templates)))
 }
 
-async fn gather(reader: &mut Reader, stack: Uuid) -> Result<Facts, Error> {
+async fn gather(reader: &mut Reader, run: &Run) -> Result<Facts, Error> {
+    let (stack, now) = (run.stack.id, Timestamp::now());
     let nodes = reader.standings(stack).await?.into_iter().map(|node| (node.id, node)).collect();
     let mut signals = HashMap::<_, Vec<_>>::new();
     for (handle, signal) in reader.signals(stack).await? {
         signals.entry(handle).or_default().push(signal);
     }
-    Ok(Facts { now: Timestamp::now(), nodes, signals })
+    let mut trails = HashMap::new();
+    for node in run.overdue_nodes(now) {
+        trails.insert(node, Trail::read(reader, node).await?);
+    }
+    Ok(Facts { now, nodes, signals, trails })
 }
 
 /// The ids of the new systems that accept a connection on the probe port.

@@ -25,6 +25,7 @@ mod tests;
 mod types;
 mod user_data;
 mod view;
+mod why;
 
 pub use cfn::{Poll, Polled};
 pub use definition::{Details, Output, Sources};

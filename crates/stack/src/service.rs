@@ -11,7 +11,6 @@ use undercroft_model::{ALLOW_ERASE, Action, Plan, Stack, StackStatus};
 use undercroft_store::{Reader, Store, Work, Writer};
 use uuid::Uuid;
 
-use crate::cfn::LastAnswers;
 use crate::plan::{Inventory, check_sharing};
 use crate::proposal::{Accepted, Proposal, find_server};
 use crate::record::Records;
@@ -60,12 +59,11 @@ pub struct Stacks {
     pub(crate) store: Store,
     pub(crate) conductor: Arc<Conductor>,
     pub(crate) settings: Settings,
-    pub(crate) last_answers: LastAnswers,
 }
 
 impl Stacks {
     pub fn new(store: Store, conductor: Arc<Conductor>, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { store, conductor, settings, last_answers: LastAnswers::default() })
+        Arc::new(Self { store, conductor, settings })
     }
 
     /// Carries out stack operations until dropped. What is cut short is taken up at the next start.

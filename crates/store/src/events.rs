@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sqlx::any::AnyRow;
 use tokio::sync::{mpsc, oneshot};
-use undercroft_model::{Event, EventSink};
+use undercroft_model::{Event, EventKind, EventSink, Mark};
 use uuid::Uuid;
 
 use crate::row::{Columns, maybe_text, text};
@@ -17,6 +17,7 @@ const BATCH: usize = 512;
 /// Lets a batch gather, so that events take few turns from durable writes.
 const GATHER: Duration = Duration::from_millis(50);
 const MESSAGE_CHARS: usize = 2000;
+const MOST_READ: i64 = 10_000;
 
 enum Item {
     Event(Event),
@@ -87,8 +88,8 @@ async fn append(store: &Store, items: &[Item]) -> Result<(), Error> {
     let first = writer.positions("event", events.len()).await?;
     for (position, event) in (first..).zip(events) {
         let query = sqlx::query(
-            "INSERT INTO event (position, at, node_id, mac, kind, severity, message)
-             VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            "INSERT INTO event (position, at, node_id, mac, kind, severity, message, mark, cause)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         )
         .bind(position)
         .bind(event.at.as_millisecond())
@@ -96,7 +97,9 @@ async fn append(store: &Store, items: &[Item]) -> Result<(), Error> {
         .bind(maybe_text(event.mac))
         .bind(text(event.kind))
         .bind(text(event.severity))
-        .bind(text(&event.message));
+        .bind(text(&event.message))
+        .bind(maybe_text(event.mark))
+        .bind(maybe_text(event.cause));
         writer.run(query).await?;
     }
     writer.commit().await
@@ -108,17 +111,36 @@ impl Reader {
         let query = sqlx::query(
             "SELECT * FROM event WHERE node_id = $1 AND position > $2 ORDER BY position LIMIT $3",
         );
-        let event = |row: &AnyRow| {
-            let event = Event {
-                at: row.time("at")?,
-                node: Some(node),
-                mac: row.maybe("mac")?,
-                kind: row.parsed("kind")?,
-                severity: row.parsed("severity")?,
-                message: row.text("message")?,
-            };
-            Ok((row.number("position")?, event))
-        };
-        self.all(query.bind(text(node)).bind(after).bind(i64::from(limit))).await?.iter().map(event).collect()
+        let rows = self.all(query.bind(text(node)).bind(after).bind(i64::from(limit))).await?;
+        rows.iter().map(|row| Ok((row.number("position")?, event(row)?))).collect()
     }
+
+    /// The node's events since the last `count` operations began, oldest first, without the ramdisk's log.
+    pub async fn latest_operations(&mut self, node: Uuid, count: u32) -> Result<Vec<Event>, Error> {
+        let query = sqlx::query(
+            "SELECT * FROM event WHERE node_id = $1 AND kind <> $2 AND position >= COALESCE(
+                 (SELECT position FROM event WHERE node_id = $1 AND mark = $3
+                  ORDER BY position DESC LIMIT 1 OFFSET $4), 0)
+             ORDER BY position DESC LIMIT $5",
+        )
+        .bind(text(node))
+        .bind(text(EventKind::AgentLog))
+        .bind(text(Mark::Began))
+        .bind(i64::from(count.saturating_sub(1)))
+        .bind(MOST_READ);
+        self.all(query).await?.iter().rev().map(event).collect()
+    }
+}
+
+fn event(row: &AnyRow) -> Result<Event, Error> {
+    Ok(Event {
+        at: row.time("at")?,
+        node: row.maybe("node_id")?,
+        mac: row.maybe("mac")?,
+        kind: row.parsed("kind")?,
+        severity: row.parsed("severity")?,
+        message: row.text("message")?,
+        mark: row.maybe("mark")?,
+        cause: row.maybe("cause")?,
+    })
 }

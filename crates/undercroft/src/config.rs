@@ -129,7 +129,8 @@ impl Config {
     }
 
     pub(crate) fn conductor_settings(&self, data_dir: &DataDir) -> Settings {
-        Settings { boot: self.boot_setup(data_dir), ..self.conductor.settings(&self.inspection) }
+        let address = self.ctlplane.as_ref().map(|ctlplane| ctlplane.address.addr());
+        Settings { boot: self.boot_setup(data_dir), address, ..self.conductor.settings(&self.inspection) }
     }
 }
 

@@ -124,7 +124,9 @@ fn a_running_node_is_adopted_and_rescued_with_its_disk_untouched() {
         site.command(&format!("node add twin --bmc {by_name} --user admin --mac 02:00:00:00:00:01"));
     Ran::from(again.env("UNDERCROFT_BMC_PASSWORD", listed["nodes"][0]["pm_password"].as_str().unwrap()))
         .succeeded();
-    site.run("node provide twin --yes").failed_saying(&["enrolled already as node node0"]);
+    for command in ["manage twin", "power twin off"] {
+        site.run(&format!("node {command}")).failed_saying(&["enrolled already as node node0"]);
+    }
     assert!(site.switched_since(&before).is_empty());
     site.run("node set twin --maintenance true").succeeded();
     site.run("node delete twin --yes").succeeded();

@@ -14,6 +14,7 @@ mod refusals;
 mod rolls;
 mod stacks;
 mod updates;
+mod why;
 
 use serde_json::Value;
 use undercroft_tests::{Site, project};

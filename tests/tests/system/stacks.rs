@@ -142,7 +142,7 @@ fn a_failed_deploy_fails_the_stack_with_the_nodes_reason() {
     write_overcloud(&site, |text| text);
     site.run(r#"node set node1 --property root_device={"serial":"absent"}"#).succeeded();
     site.run(&format!("{CREATE} --wait"))
-        .failed_saying(&["notCompute0: node node1: the agent failed", "absent"]);
+        .failed_saying(&["notCompute0: node node1: the agent has no disk to use", "absent"]);
     assert!(site.is_blank("node1"));
     eventually("it is off", || site.json("node show node1")["power_state"] == "power off");
     site.run("stack delete overcloud --yes --wait").succeeded();
@@ -163,7 +163,7 @@ fn a_delete_whose_wipe_was_refused_can_be_tried_again() {
     let restore = |file: &str| std::fs::rename(site.path("hidden"), site.path(file)).unwrap();
 
     hide("lab/disks/node0.img");
-    delete().failed_saying(&["DELETE_FAILED", "the agent failed"]);
+    delete().failed_saying(&["DELETE_FAILED", "not every disk was wiped"]);
     restore("lab/disks/node0.img");
     hide("lab/server/boot/vmlinuz");
     delete().failed_saying(&["DELETE_FAILED", "ramdisk build"]);

@@ -1,6 +1,6 @@
 //! Why a task fails, and whether the node is to blame.
 
-use undercroft_model::{BadSpare, Fault, NoRootDisk};
+use undercroft_model::{BadSpare, Cause, Fault, NoRootDisk};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
@@ -58,6 +58,18 @@ impl Failure {
                 | Self::Wipe(_)
         )
         .then_some(Fault::Disk)
+    }
+
+    pub(super) fn cause(&self) -> Option<Cause> {
+        match self {
+            Self::Choice(_)
+            | Self::NoDisks
+            | Self::AnotherDisk(_)
+            | Self::Twins(_)
+            | Self::SharedRoot(..) => Some(Cause::NoDisk),
+            Self::Disk(undercroft_disk::Error::Io { .. }) | Self::Wipe(_) => Some(Cause::WriteFailed),
+            _ => None,
+        }
     }
 
     /// Whether a disk that is yet to appear could mend it.

@@ -48,7 +48,7 @@ pub(crate) async fn carry_out(server: &Server, machine: &Machine, order: &Order)
         }
         Err(failure) => {
             server.say(&format!("failed: {failure}"));
-            Status::Failed { message: failure.to_string(), fault: failure.fault() }
+            Status::Failed { message: failure.to_string(), fault: failure.fault(), cause: failure.cause() }
         }
     }
 }

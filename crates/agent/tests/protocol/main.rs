@@ -111,8 +111,8 @@ impl Bench {
         let line = |status| match status {
             Status::Step { message } => format!("step {message}"),
             Status::Done { message } => format!("done {message}"),
-            Status::Failed { message, fault: None } => format!("failed {message}"),
-            Status::Failed { message, fault: Some(fault) } => format!("{fault} fault {message}"),
+            Status::Failed { message, fault: None, .. } => format!("failed {message}"),
+            Status::Failed { message, fault: Some(fault), .. } => format!("{fault} fault {message}"),
             Status::Log { lines } => format!("log {}", lines[0].text),
             _ => unreachable!("the mock keeps these apart"),
         };

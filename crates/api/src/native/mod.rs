@@ -25,6 +25,8 @@ pub(crate) fn router() -> Router<Site> {
         .route("/enrolments", post(nodes::enrol))
         .route("/fleet", get(fleet::changes))
         .route("/nodes/{node}/timeline", get(nodes::timeline))
+        .route("/nodes/{node}/why", get(nodes::why))
+        .route("/nodes/{node}/phases", get(nodes::phases))
         .route("/nodes/{node}/hardware", get(nodes::hardware))
         .route("/nodes/{node}/sensors", get(bmc::sensors))
         .route("/nodes/{node}/event-log", get(bmc::event_log))

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use undercroft_client::wire::{Enrolment, ServerProgress, TimelineEvent};
-use undercroft_model::{Hardware, Node, Port, ProvisionState};
+use undercroft_model::{Diagnosis, Hardware, Node, Port, ProvisionState};
 use undercroft_stack::Resource;
 use uuid::Uuid;
 
@@ -72,6 +72,16 @@ pub(super) async fn timeline(
     Ok(Json(
         json!({"events": Vec::from_iter(events.into_iter().map(|(id, event)| TimelineEvent { id, event }))}),
     ))
+}
+
+pub(super) async fn why(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Diagnosis>> {
+    let node = find_node(&mut site.store.read().await?, &name).await?;
+    Ok(Json(site.stacks.why(&node).await?))
+}
+
+pub(super) async fn phases(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Value>> {
+    let node = find_node(&mut site.store.read().await?, &name).await?;
+    Ok(Json(json!({"operations": site.conductor.timings(node.id).await?})))
 }
 
 pub(super) async fn hardware(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Hardware>> {

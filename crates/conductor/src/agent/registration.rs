@@ -3,7 +3,9 @@
 use std::net::IpAddr;
 
 use undercroft_model::agent::{Registration, Welcome};
-use undercroft_model::{EventKind, Fault, Hardware, NextBoot, Node, Severity, check_architecture};
+use undercroft_model::{
+    Cause, Event, EventKind, EventSink, Fault, Hardware, Mark, NextBoot, Node, Severity, check_architecture,
+};
 use undercroft_store::Operation;
 
 use crate::job::{Agent, Failure, Goal, Job};
@@ -36,12 +38,9 @@ impl Conductor {
         match &admitted {
             Ok(()) => {
                 (boot.agent, job.candidate) = (Some(Agent { boot_id, mac }), None);
-                self.note(
-                    node.id,
-                    EventKind::Agent,
-                    Severity::Info,
-                    format!("registered: {}", summary(&hardware)),
-                );
+                let message = format!("registered: {}", summary(&hardware));
+                self.tracker
+                    .record(Event::now(Some(node.id), EventKind::Agent, message).with_mark(Mark::Registered));
                 self.tracker.set(node.id, "running the agent", None);
                 self.add_ports(&mut writer, &mut node, &[mac], true).await?;
                 node.hardware = Some(hardware);
@@ -70,7 +69,7 @@ impl Conductor {
         check_architecture(&hardware.architecture)
             .map_err(|why| format!("the machine {why}"))
             .and_then(|()| self.check_machine(node, job, hardware))
-            .map_err(|reason| Failure::new(Some(Fault::Boot), reason))
+            .map_err(|reason| Failure::new(Some(Fault::Boot), reason).because(Cause::WrongMachine))
     }
 
     fn check_machine(&self, node: &Node, job: &Job, hardware: &Hardware) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use undercroft_model::agent::{LOG_LINES, LogLine, Report, Status};
-use undercroft_model::{EventKind, NextBoot, Node, Severity};
+use undercroft_model::{Cause, EventKind, Fault, NextBoot, Node, Severity};
 use uuid::Uuid;
 
 use super::Caller;
@@ -35,10 +35,9 @@ impl Conductor {
                 self.note(node, EventKind::Agent, Severity::Info, message);
                 self.conclude(token, Ok(())).await?;
             }
-            Status::Failed { message, fault } => {
+            Status::Failed { message, fault, cause } => {
                 self.note(node, EventKind::Agent, Severity::Error, &message);
-                self.conclude(token, Err(Failure::new(fault, format!("the agent failed: {message}"))))
-                    .await?;
+                self.conclude(token, Err(failure(&message, fault, cause))).await?;
             }
         }
         Ok(())
@@ -105,4 +104,21 @@ impl Conductor {
         writer.save_operation(lease, &job).await?;
         Ok(writer.commit().await?)
     }
+}
+
+fn failure(message: &str, fault: Option<Fault>, cause: Option<Cause>) -> Failure {
+    let (cause, what, advice) = match cause {
+        Some(cause @ Cause::NoDisk) => (
+            cause,
+            "the agent has no disk to use",
+            "; check its root device hints against `undercroft node hardware`",
+        ),
+        Some(cause @ Cause::WriteFailed) => (
+            cause,
+            "writing to the disk failed",
+            "; check the disk and its controller, starting with `undercroft node events`",
+        ),
+        _ => (Cause::AgentFailed, "the agent failed", ""),
+    };
+    Failure::new(fault, format!("{what}: {message}{advice}")).because(cause)
 }

@@ -11,7 +11,7 @@ mod trust;
 use std::sync::Arc;
 
 use undercroft_bmc::{BmcError, Exchange, Trace};
-use undercroft_model::{BmcAccess, Event, EventKind, LogEntry, Node, Sensor, Severity};
+use undercroft_model::{BmcAccess, Cause, Event, EventKind, LogEntry, Node, Sensor, Severity};
 
 pub(crate) use self::console::Lines;
 pub use self::console::{ConsoleInput, ConsoleOutput};
@@ -31,6 +31,8 @@ enum Trouble {
     Store(#[from] undercroft_store::Error),
     #[error("{0}")]
     Refused(String),
+    #[error("{0}")]
+    WrongMachine(String),
 }
 
 impl Trouble {
@@ -38,7 +40,15 @@ impl Trouble {
         match self {
             Self::Bmc(error) => error.is_transient(),
             Self::Store(_) => true,
-            Self::Refused(_) => false,
+            Self::Refused(_) | Self::WrongMachine(_) => false,
+        }
+    }
+
+    fn cause(&self) -> Option<Cause> {
+        match self {
+            Self::Bmc(error) => Some(error.cause()),
+            Self::WrongMachine(_) => Some(Cause::WrongMachine),
+            Self::Store(_) | Self::Refused(_) => None,
         }
     }
 }
@@ -49,7 +59,7 @@ impl From<Trouble> for Error {
             Trouble::Bmc(error) if error.is_unsupported() => Self::Refused(error.to_string()),
             Trouble::Bmc(error) => Self::Bmc(error.to_string()),
             Trouble::Store(error) => Self::Store(error),
-            Trouble::Refused(why) => Self::Refused(why),
+            Trouble::Refused(why) | Trouble::WrongMachine(why) => Self::Refused(why),
         }
     }
 }

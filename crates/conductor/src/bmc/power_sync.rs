@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
-use undercroft_model::{DriverInfo, EventKind, Node, PowerState, ProvisionState, Severity};
+use undercroft_model::{DriverInfo, Event, EventKind, EventSink, Node, PowerState, ProvisionState, Severity};
 use uuid::Uuid;
 
 use super::Trouble;
@@ -89,12 +89,15 @@ impl Conductor {
         if power == node.power && !refused {
             return Ok(());
         }
+        let cause = reading.as_ref().err().and_then(Trouble::cause);
         let message = match reading {
             Ok(power) => format!("power was found {power}"),
             Err(error) => format!("power is unknown: {error}"),
         };
         let severity = if node.power.is_some() || refused { Severity::Warning } else { Severity::Info };
-        self.note(id, EventKind::Power, severity, message);
+        self.tracker.record(
+            Event::now(Some(id), EventKind::Power, message).with_severity(severity).with_cause(cause),
+        );
         let mut writer = self.store.write().await?;
         if let Some(node) = writer.node(id).await? {
             writer.save_node(&mut Node { power, ..node }).await?;

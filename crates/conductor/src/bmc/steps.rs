@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use undercroft_bmc::{Bmc, BmcError, Facts};
-use undercroft_model::{BootDevice, EventKind, Identity, MacAddr, NextBoot, Node, PowerState, Severity};
+use undercroft_model::{
+    BootDevice, EventKind, Fault, Identity, MacAddr, NextBoot, Node, PowerState, Severity,
+};
 
 use super::Trouble;
-use crate::job::{Goal, Job, Step};
+use crate::job::{Failure, Goal, Job, Step};
 use crate::{Conductor, identity};
 
 const BMC_TRIES: u32 = 3;
@@ -29,7 +31,7 @@ impl Conductor {
         node: &Node,
         job: &Job,
         step: Step,
-    ) -> (Learned, Result<(), String>) {
+    ) -> (Learned, Result<(), Failure>) {
         let mut learned = Learned::default();
         let mut tries = 1;
         loop {
@@ -38,8 +40,8 @@ impl Conductor {
             };
             // A second press of the power button could start a machine that has just shut down.
             if !error.is_transient() || step == Step::SoftOff || tries == BMC_TRIES {
-                self.note(node.id, EventKind::Bmc, Severity::Error, error.to_string());
-                return (learned, Err(format!("{} failed: {error}", step.doing())));
+                let reason = format!("{} failed: {error}", step.doing());
+                return (learned, Err(Failure { reason, fault: Some(Fault::Bmc), cause: error.cause() }));
             }
             self.warn(node, format!("try {tries} of {BMC_TRIES}: {error}"));
             tries += 1;
@@ -67,18 +69,24 @@ impl Conductor {
         step: Step,
         learned: &mut Learned,
     ) -> Result<(), Trouble> {
+        let left_alone = |why| Trouble::WrongMachine(format!("power was left as it is, since {why}"));
         let known = identity::known(node).filter(|_| step != Step::Verify);
         if job.is_about_to_netboot() || known.is_some() {
             let found = bmc.identity().await?;
-            let left_alone = |why| Trouble::Refused(format!("power was left as it is, since {why}"));
+
             // A mistyped or reassigned BMC address must not switch off somebody else's machine.
             known
                 .map_or(Ok(()), |known| identity::check(known, &found, "the node's BMC"))
                 .map_err(left_alone)?;
-            if job.is_about_to_netboot() && (node.ports.is_empty() || identity::is_checked(node)) {
+            if job.is_about_to_netboot() {
                 self.check_alone(node, &found).map_err(left_alone)?;
             }
             learned.identity = Some(found);
+        } else if matches!(step, Step::PowerOff | Step::SoftOff)
+            && let Ok(found) = bmc.identity().await
+        {
+            // A node that was never verified may name another node's BMC.
+            self.check_no_twin(node, &found).map_err(left_alone)?;
         }
         match step {
             Step::Verify => self.verify(bmc, node, learned).await?,
@@ -145,7 +153,12 @@ impl Conductor {
                         `undercroft node set --add-mac MAC`"
                 .into());
         }
-        self.roster.twins(node.id, found).first().map_or(Ok(()), |(_, twin)| {
+        self.check_no_twin(node, found)
+    }
+
+    pub(crate) fn check_no_twin(&self, node: &Node, found: &Identity) -> Result<(), String> {
+        let twins = self.roster.twins(node.id, found);
+        twins.first().filter(|_| node.ports.is_empty() || identity::is_checked(node)).map_or(Ok(()), |(_, twin)| {
             Err(format!(
                 "this machine is enrolled already as node {twin}; keep one of the two nodes. If two machines \
                  share a UUID, set driver_info verify_identity to false"

@@ -36,6 +36,23 @@ pub(crate) enum Goal {
 }
 
 impl Goal {
+    /// The one word for it on a timeline.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Manage => "manage",
+            Self::Inspect => "inspect",
+            Self::Discover => "discover",
+            Self::Clean { .. } => "clean",
+            Self::Provide { .. } => "provide",
+            Self::Deploy { rebuild: false, .. } => "deploy",
+            Self::Deploy { rebuild: true, .. } => "rebuild",
+            Self::Adopt => "adopt",
+            Self::Rescue => "rescue",
+            Self::Unrescue => "unrescue",
+            Self::Power => "power",
+        }
+    }
+
     pub(crate) fn erase(&self) -> Option<Erase> {
         match self {
             Self::Clean { erase } => Some(*erase),

@@ -10,7 +10,9 @@ use std::collections::VecDeque;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use undercroft_model::{BootInterface, Fault, MacAddr, NextBoot, Node, PowerState, ProvisionState, Trigger};
+use undercroft_model::{
+    BootInterface, Cause, Fault, MacAddr, NextBoot, Node, PowerState, ProvisionState, Trigger,
+};
 use uuid::Uuid;
 
 pub(crate) use self::goal::Goal;
@@ -24,11 +26,16 @@ use crate::Settings;
 pub(crate) struct Failure {
     pub(crate) reason: String,
     pub(crate) fault: Option<Fault>,
+    pub(crate) cause: Option<Cause>,
 }
 
 impl Failure {
     pub(crate) fn new(fault: Option<Fault>, reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), fault }
+        Self { reason: reason.into(), fault, cause: None }
+    }
+
+    pub(crate) fn because(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
     }
 }
 
@@ -62,7 +69,7 @@ pub(crate) struct Job {
     /// A port that was added on the word of a DHCP request, until an agent bears that out.
     pub(crate) candidate: Option<MacAddr>,
     /// Why the job will fail, once the machine that we booted is off again.
-    failure: Option<Failure>,
+    pub(crate) failure: Option<Failure>,
 }
 
 impl Job {

@@ -1,6 +1,7 @@
 //! The steps that jobs are made of.
 
 use serde::{Deserialize, Serialize};
+use undercroft_model::Mark;
 
 /// Each step can be repeated after a crash without harm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +35,17 @@ impl Step {
             Self::AwaitRescue => "waiting for the rescue system to load",
             Self::BootDisk => "powering on to boot from disk",
         }
+    }
+
+    pub(crate) fn mark(self) -> Option<Mark> {
+        Some(match self {
+            Self::Verify | Self::Survey => Mark::AskingBmc,
+            Self::PowerOff | Self::SoftOff | Self::WindDown => Mark::PoweringOff,
+            Self::Netboot => Mark::Netbooting,
+            Self::AwaitAgent | Self::AwaitRescue => Mark::PoweredOn,
+            Self::BootDisk => Mark::BootingDisk,
+            Self::PowerOn | Self::AwaitOutcome => return None,
+        })
     }
 
     pub(crate) fn is_wait(self) -> bool {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use undercroft_model::{Erase, Fault};
+use undercroft_model::{Cause, Erase, Fault};
 
 use super::{Failure, Goal, Job, Step};
-use crate::Settings;
+use crate::{Settings, Stall};
 
 /// How a waiting step stands.
 #[derive(Debug, PartialEq, Eq)]
@@ -39,36 +39,30 @@ impl Job {
             None if booting && may_boot => Waiting::BootAgain,
             None if booting => Waiting::Silent,
             // A slow server would explain this as well as a slow disk.
-            None => Waiting::Over(Err(Failure::new(None, self.overdue(settings)))),
+            None => {
+                Waiting::Over(Err(Failure::new(None, self.overdue(settings)).because(Cause::AgentSilent)))
+            }
         }
     }
 
-    /// Why a [`Waiting::Silent`] job fails, given what was last heard from the machine.
-    pub(crate) fn silence(&self, heard: Option<String>, settings: &Settings) -> Failure {
-        let missed = match self.goal {
-            Goal::Rescue => "the rescue system was not fetched",
-            _ => "no agent called",
-        };
-        let heard = heard.map_or_else(
-            || "nothing was heard from it, so check its cabling, its MACs and its boot settings".to_owned(),
-            |heard| format!("the last stage seen was {heard}"),
-        );
-        let (limit, boots) = (settings.boot_timeout.as_secs(), self.boots);
-        Failure::new(
-            Some(Fault::Boot),
-            format!("{missed} within {limit} s of power-on, in {boots} boot(s); {heard}"),
-        )
+    /// Why a [`Waiting::Silent`] job fails.
+    pub(crate) fn silence(&self, stall: &Stall, settings: &Settings) -> Failure {
+        let limit = settings.boot_timeout.as_secs();
+        let boots = if self.boots == 1 { String::new() } else { format!(" in each of {} boots", self.boots) };
+        Failure::new(Some(Fault::Boot), format!("{stall} (it was given {limit} s{boots})"))
+            .because(stall.cause)
     }
 
     fn overdue(&self, settings: &Settings) -> String {
         let limit = settings.agent_timeout.as_secs();
-        match self.limit {
+        let what = match self.limit {
             None => format!("the agent did not finish within {limit} s"),
             at if at == self.deadline => {
                 format!("the erase did not finish within {} s", settings.erase_timeout.as_secs())
             }
             Some(_) => format!("the agent stopped reporting on its erase, and {limit} s have passed"),
-        }
+        };
+        format!("{what}; check its console, and the last of the ramdisk's log on its timeline")
     }
 
     pub(super) fn start_work(&mut self, now: Timestamp, settings: &Settings) {

@@ -1,16 +1,15 @@
 //! The ways of booting, racks, and what is said of a boot.
 
 use std::net::Ipv4Addr;
-use std::time::Duration;
 
 use undercroft_conductor::{Request, Settings};
 use undercroft_model::BootDevice::{Cdrom, Disk, Http, Pxe};
 use undercroft_model::ProvisionState::{Active, DeployFailed};
 use undercroft_model::agent::{LOG_LINES, LogLine, Status, Task};
-use undercroft_model::{BmcProtocol, BootInterface, BootMode, Event, EventKind, Hardware, MacAddr, Nic};
+use undercroft_model::{BmcProtocol, BootInterface, BootMode, EventKind, Hardware, MacAddr, Nic};
 use uuid::Uuid;
 
-use crate::rig::{ADDRESS, MAC, MACHINE, NODE, Rig, available, deployment, done, hardware};
+use crate::rig::{ADDRESS, MAC, MACHINE, Rig, available, deployment, done, hardware};
 
 fn deploy() -> Request {
     Request::Deploy(Box::new(deployment()))
@@ -25,7 +24,7 @@ async fn booting_by(protocol: BmcProtocol, interface: BootInterface) -> Rig {
 #[tokio::test]
 async fn virtual_media_is_in_for_the_boot_and_out_after_any_end() {
     let rig = booting_by(BmcProtocol::RedfishHttp, BootInterface::RedfishVirtualMedia).await;
-    let failed = Status::Failed { message: "it broke".into(), fault: None };
+    let failed = Status::Failed { message: "it broke".into(), fault: None, cause: None };
     for report in [None, Some(failed), Some(done())] {
         rig.deploy().await;
         let token = rig.waiting().await.media.unwrap();
@@ -98,21 +97,6 @@ async fn a_node_takes_the_rack_that_it_asks_from_until_it_is_deployed() {
     // Requests are followed in order, so this one's answer shows that the other has been.
     rig.lease(MacAddr([6; 6]), Uuid::new_v4(), None).await;
     assert_eq!(rig.node().await.address, in_rack);
-}
-
-#[tokio::test]
-async fn the_last_stage_of_a_silent_boot_is_named() {
-    let boot_timeout = Duration::from_secs(2);
-    let rig = Rig::start(Settings { boot_timeout, boot_attempts: 1, ..Settings::default() }).await;
-    rig.deploy().await;
-    rig.until(|node| node.next_boot == undercroft_model::NextBoot::Agent && node.power.is_some()).await;
-    crate::rig::eventually(async || {
-        rig.conductor.events().record(Event::now(Some(NODE), EventKind::Tftp, "sent undionly.kpxe"));
-        !rig.node().await.busy
-    })
-    .await;
-    let reason = rig.node().await.last_error.unwrap();
-    assert!(reason.ends_with("the last stage seen was tftp: sent undionly.kpxe"), "{reason}");
 }
 
 #[tokio::test]

@@ -102,13 +102,13 @@ async fn a_guid_that_the_agent_does_not_bear_out_leaves_no_port_and_erases_nothi
 #[tokio::test]
 async fn a_machine_that_cannot_be_told_from_others_or_has_a_node_already_keeps_its_power() {
     let rig = Rig::start(Settings::default()).await;
+    rig.forget_macs().await;
+    managed(&rig).await;
     rig.add(&Node {
         hardware: Some(hardware(MACHINE)),
         ..available(Uuid::new_v4(), Default::default(), SECOND)
     })
     .await;
-    rig.forget_macs().await;
-    managed(&rig).await;
     *rig.machine.power.lock() = On;
     for (uuid, cause) in [(MACHINE, "enrolled already"), (Uuid::nil(), "gives no UUID")] {
         *rig.machine.uuid.lock() = uuid;

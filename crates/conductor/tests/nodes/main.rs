@@ -79,7 +79,7 @@ async fn a_silent_machine_is_booted_twice_and_left_off() {
     let rig = Rig::start(Settings { boot_timeout: Duration::from_millis(50), ..Settings::default() }).await;
     rig.deploy().await;
     let node = rig.reaches(DeployFailed).await;
-    assert!(node.last_error.unwrap().contains("nothing was heard"));
+    assert!(node.last_error.unwrap().contains("no DHCP request came"));
     assert_eq!(node.fault, Some(Fault::Boot));
     assert_eq!(*rig.machine.boots.lock(), [Some(Pxe); 2]);
     assert_eq!(*rig.machine.power.lock(), Off);

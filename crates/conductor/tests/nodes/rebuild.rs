@@ -26,7 +26,7 @@ fn with_ephemeral(preserve_ephemeral: bool) -> Box<Deployment> {
 }
 
 fn failed(fault: Option<Fault>) -> Status {
-    Status::Failed { message: "it broke".into(), fault }
+    Status::Failed { message: "it broke".into(), fault, cause: None }
 }
 
 fn as_deploy(task: Task) -> Deploy {

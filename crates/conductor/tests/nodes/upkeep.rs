@@ -82,7 +82,7 @@ async fn a_rescue_system_that_is_never_fetched_is_a_failure_that_unrescue_mends(
     let rig = Rig::start(Settings { boot_timeout: Duration::from_millis(50), ..Settings::default() }).await;
     rig.change(|node| node.state = Active).await;
     rig.ask(Request::Rescue).await;
-    assert!(rig.reaches(RescueFailed).await.last_error.unwrap().contains("was not fetched"));
+    assert!(rig.reaches(RescueFailed).await.last_error.unwrap().contains("no DHCP request came"));
     assert_eq!(*rig.machine.power.lock(), Off);
     rig.ask(Request::Unrescue).await;
     assert_eq!(rig.idle().await.state, Active);
@@ -99,9 +99,12 @@ async fn a_rescue_shuts_down_no_other_machine() {
 
 #[tokio::test]
 async fn adoption_touches_nothing_and_guards_the_machine_and_its_address_from_then_on() {
-    let rig = Rig::start(Settings::default()).await;
+    let rig =
+        Rig::start(Settings { address: Some(Ipv4Addr::new(198, 18, 2, 7)), ..Settings::default() }).await;
     *rig.machine.power.lock() = On;
     rig.ask(Request::Manage).await;
+    let ours = rig.try_to(Request::Adopt { address: Some(Ipv4Addr::new(198, 18, 2, 7)) }).await;
+    assert!(ours.unwrap_err().to_string().contains("this server's"));
     let at = |third| Request::Adopt { address: Some(Ipv4Addr::new(198, 18, third, 12)) };
     assert!(rig.try_to(at(9)).await.unwrap_err().to_string().contains("not on ctlplane"));
     rig.ask(at(2)).await;

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use dhcproto::v4::MessageType;
 use ipnet::Ipv4Net;
 use undercroft_model::boot_files::{BIOS_FULL_LOADER, BIOS_LOADER, SHIM, UEFI_LOADER};
-use undercroft_model::{BootMode, EventKind, NextBoot, Segment, Severity, hostname};
+use undercroft_model::{BootMode, EventKind, Mark, NextBoot, Segment, Severity, hostname};
 
 use super::Port;
 use super::client::Client;
@@ -133,6 +133,15 @@ fn boot_file(request: &Request, host: &Host, config: &Config) -> Option<String> 
 }
 
 impl Answer {
+    pub(super) fn mark(&self, client: Client) -> Option<Mark> {
+        match self {
+            _ if client == Client::System => Some(Mark::SystemDhcp),
+            Self::Offer(Grant { file: Some(_), .. }) => Some(Mark::Offered),
+            Self::Ack(Grant { file: Some(_), .. }) => Some(Mark::Leased),
+            _ => None,
+        }
+    }
+
     /// The timeline's entry for this answer.
     pub(super) fn describe(&self, client: Client) -> (EventKind, Severity, String) {
         let (kind, verb, grant) = match self {

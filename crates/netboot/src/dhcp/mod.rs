@@ -123,15 +123,15 @@ impl Dhcp {
                 Ok(packet) => socket.send_to(&packet, to).await.map_err(|error| error.to_string()),
                 Err(error) => Err(error.to_string()),
             };
+            let mark = answer.mark(request.client).filter(|_| sent.is_ok());
             let (kind, severity, message) = match sent {
                 Ok(_) => answer.describe(request.client),
                 Err(why) => {
                     (EventKind::DhcpIgnored, Severity::Error, format!("cannot answer DHCP at {to}: {why}"))
                 }
             };
-            service
-                .events
-                .record(Event::now(node, kind, message).with_mac(request.mac).with_severity(severity));
+            let event = Event::now(node, kind, message).with_mac(request.mac).with_mark(mark);
+            service.events.record(event.with_severity(severity));
         };
         if delay.is_zero() {
             return send.await;

@@ -14,7 +14,7 @@ use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::get;
 use futures_util::{StreamExt, stream};
 use tokio::task::spawn_blocking;
-use undercroft_model::{Event, EventKind, Severity};
+use undercroft_model::{Event, EventKind, Mark, Severity};
 use uuid::Uuid;
 
 use super::Iso;
@@ -53,9 +53,8 @@ pub(crate) async fn respond(
     let iso = spawn_blocking(move || shared.isos.get(&shared.config.setup, &linux)).await;
     let note = |severity, message: String| {
         if service.isos.noted.lock().admit(node, Instant::now()) {
-            service
-                .events
-                .record(Event::now(Some(node), EventKind::BootFile, message).with_severity(severity));
+            let event = Event::now(Some(node), EventKind::BootFile, message).with_severity(severity);
+            service.events.record(event.with_mark((severity == Severity::Info).then_some(Mark::Iso)));
         }
     };
     let iso = match iso.unwrap_or_else(|error| Err(format!("cannot make an ISO: {error}"))) {

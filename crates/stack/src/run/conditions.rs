@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 
 use serde_json::json;
+use undercroft_conductor::Duties;
+use uuid::Uuid;
 
 use super::{Facts, Run};
 use crate::record::{Records, Work};
@@ -17,6 +19,7 @@ pub(crate) struct Voices {
     receivers: HashMap<String, Vec<usize>>,
     /// The servers that are told to poll or given a handle.
     vocal: HashSet<usize>,
+    polling: HashSet<usize>,
 }
 
 impl Voices {
@@ -51,6 +54,7 @@ impl Voices {
             if path.is_some() || handles.iter().any(told) || !server.unknown.is_empty() {
                 voices.vocal.insert(position);
             }
+            voices.polling.extend(path.map(|_| position));
             for handle in handles {
                 voices.receivers.entry((*handle).to_owned()).or_default().push(position);
             }
@@ -60,6 +64,17 @@ impl Voices {
 
     pub(crate) fn can_show_life(&self, position: usize) -> bool {
         self.vocal.contains(&position)
+    }
+
+    pub(crate) fn duties(&self, records: &Records, server: usize) -> Duties {
+        let mut unmet =
+            records.all().iter().filter(|record| record.work.is_some() || record.status.is_failed());
+        let signals =
+            unmet.any(|record| match record.current.as_ref().and_then(|current| current.spec.as_ref()) {
+                Some(Spec::WaitCondition { handle, .. }) => self.receivers(handle).contains(&server),
+                _ => false,
+            });
+        Duties { polls: self.polling.contains(&server), signals, overdue: false }
     }
 
     fn receivers(&self, handle: &str) -> &[usize] {
@@ -73,6 +88,29 @@ impl Run {
             Some(Spec::WaitCondition { handle, count, timeout }) => Some((handle, *count, *timeout)),
             _ => None,
         }
+    }
+
+    /// The nodes whose silence is about to fail a wait condition or a roll.
+    pub(crate) fn overdue_nodes(&self, now: Timestamp) -> BTreeSet<Uuid> {
+        let servers = self.records.all().iter().flat_map(|record| match record.work {
+            Some(Work::Waiting { deadline: Some(deadline) }) if deadline <= now => {
+                self.condition(record.position).map_or(&[][..], |(handle, ..)| self.voices.receivers(handle))
+            }
+            Some(Work::Proving { deadline }) if deadline <= now => std::slice::from_ref(&record.position),
+            _ => &[],
+        });
+        servers.filter_map(|server| Some(self.record(*server).home()?.node)).collect()
+    }
+
+    /// What `node why` says of the first of these servers that has not done its part, to follow a reason.
+    pub(super) fn explain_silence(&self, servers: &[usize], facts: &Facts) -> String {
+        let stalled = servers.iter().find_map(|server| {
+            let home = self.record(*server).home()?;
+            let stall =
+                facts.trails.get(&home.node)?.system_stall(self.voices.duties(&self.records, *server))?;
+            Some(format!("; node {}: {stall}", home.node_name))
+        });
+        stalled.unwrap_or_default()
     }
 
     pub(super) fn check_condition(&mut self, position: usize, deadline: Option<Timestamp>, facts: &Facts) {
@@ -98,9 +136,10 @@ impl Run {
             }
             None if deadline.is_some_and(|deadline| deadline <= facts.now) => {
                 let reason = format!(
-                    "timed out after {timeout} s, with {} of {count} signals{}",
+                    "timed out after {timeout} s, with {} of {count} signals{}{}",
                     signals.len(),
-                    from()
+                    from(),
+                    self.explain_silence(self.voices.receivers(handle), facts)
                 );
                 self.fail(position, reason, facts.now);
             }

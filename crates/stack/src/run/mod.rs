@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use undercroft_conductor::Request;
+use undercroft_conductor::{Request, Trail};
 use undercroft_model::StackStatus::{self, *};
 use undercroft_model::{Stack, StackEvent};
 use undercroft_store::NodeStanding;
@@ -41,6 +41,8 @@ pub(crate) struct Facts {
     pub(crate) nodes: HashMap<Uuid, NodeStanding>,
     /// By the id of their handle, or of the server whose life they show.
     pub(crate) signals: HashMap<String, Vec<Signal>>,
+    /// Of the nodes whose time to call is up.
+    pub(crate) trails: HashMap<Uuid, Trail>,
 }
 
 /// Something to do outside the stack, for the record at some position. A refusal fails that record.

@@ -267,10 +267,11 @@ impl Run {
         } else if deadline <= facts.now {
             let probe = self.operation.probe_port.map(|port| format!(", and no answer on port {port}"));
             let reason = format!(
-                "the new system on node {} showed no life within {} s: no metadata poll, no signal{}",
+                "the new system on node {} showed no life within {} s: no metadata poll, no signal{}{}",
                 home.node_name,
                 self.operation.life_timeout.as_secs(),
-                probe.unwrap_or_default()
+                probe.unwrap_or_default(),
+                self.explain_silence(&[position], facts)
             );
             self.fail(position, reason, facts.now);
         }

@@ -68,7 +68,12 @@ impl Rounds {
                 (id, NodeStanding { id, state, busy, maintenance: false, last_error: None, fault: None })
             };
             let now = THEN + SignedDuration::from_secs(seconds);
-            Facts { now, nodes: (0..2).map(standing).collect(), signals: HashMap::new() }
+            Facts {
+                now,
+                nodes: (0..2).map(standing).collect(),
+                signals: HashMap::new(),
+                trails: HashMap::new(),
+            }
         };
         let before = facts(self.started);
         self.run.round(&before);

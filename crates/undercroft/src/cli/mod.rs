@@ -5,6 +5,7 @@ mod catalog;
 mod connect;
 mod console;
 mod deploy;
+mod diagnose;
 mod diagnostics;
 mod enrol;
 mod hardware;

@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 use undercroft_client::wire::{Node, Port, Verb};
-use undercroft_model::Severity;
 
 use super::connect::connect;
 use super::output::{Output, cell, table};
 use super::prompt::Consent;
-use super::{console, deploy, enrol, hardware, lifecycle};
+use super::{console, deploy, diagnose, enrol, hardware, lifecycle};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -36,8 +35,15 @@ pub(super) enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-    /// Show each step and exchange in a node's life
-    Timeline { node: String },
+    /// Say where a node stopped, and what to check
+    Why { node: String },
+    /// Show each step and exchange in a node's life, and where the time went
+    Timeline {
+        node: String,
+        /// Show only where the time went, for each recent operation
+        #[arg(long)]
+        phases: bool,
+    },
     /// Read or change a node's power
     Power { node: String, action: lifecycle::Power },
     /// Check the login to each node's BMC, or take available nodes out of use
@@ -103,7 +109,8 @@ pub(super) async fn run(command: Command, out: Output) -> Result<()> {
         Command::List => list(&connect()?.nodes().await?, out),
         Command::Show { node } => show(&node, out).await,
         Command::Delete { node, consent } => delete(&node, consent, out).await,
-        Command::Timeline { node } => timeline(&node, out).await,
+        Command::Why { node } => diagnose::why(&node, out).await,
+        Command::Timeline { node, phases } => diagnose::timeline(&node, phases, out).await,
         Command::Power { node, action } => lifecycle::power(&node, action, out).await,
         Command::Manage(selection) => lifecycle::manage(selection, out).await,
         Command::Inspect(selection) => lifecycle::inspect(selection, out).await,
@@ -184,15 +191,4 @@ async fn delete(name: &str, consent: Consent, out: Output) -> Result<()> {
     }
     client.delete_node(name).await?;
     out.deleted("node", name)
-}
-
-async fn timeline(node: &str, out: Output) -> Result<()> {
-    out.list(&connect()?.timeline(node, 0).await?, ["TIME (UTC)", "KIND", "EVENT"], |entry| {
-        let event = &entry.event;
-        let message = match event.severity {
-            Severity::Info => event.message.clone(),
-            severity => format!("{severity}: {}", event.message),
-        };
-        [event.at.strftime("%F %T%.3f").to_string(), event.kind.to_string(), message]
-    })
 }

@@ -1,0 +1,61 @@
+//! What a node's events show of its latest operation. No IO.
+
+use jiff::Timestamp;
+use undercroft_model::{Cause, Event, EventKind, Mark, Severity};
+
+#[derive(Clone, Debug, Default)]
+pub struct Trail {
+    /// When the latest boot from the network was ordered.
+    pub(super) ordered_at: Option<Timestamp>,
+    /// The furthest milestone since then, and when it was reached.
+    pub(super) reached: Option<(Mark, Timestamp)>,
+    /// The last thing that went wrong in an exchange with the machine, since that milestone.
+    pub(super) snag: Option<String>,
+    /// Whether an installed system has been heard from since that order.
+    pub(super) system_ran: bool,
+    pub(super) polled: bool,
+    pub(super) signalled: bool,
+    /// The last event that has a cause.
+    pub(super) failure: Option<(Cause, String)>,
+    /// What the operation failed with.
+    pub(super) ending: Option<Event>,
+}
+
+impl Trail {
+    pub(crate) fn of(events: impl IntoIterator<Item = Event>) -> Self {
+        let mut trail = Self::default();
+        events.into_iter().for_each(|event| trail.follow(event));
+        trail
+    }
+
+    fn follow(&mut self, event: Event) {
+        use EventKind::*;
+        match event.mark {
+            Some(Mark::Netbooting) => *self = Self { ordered_at: Some(event.at), ..Self::default() },
+            Some(Mark::BootingDisk) => (self.polled, self.signalled, self.snag) = (false, false, None),
+            Some(Mark::SystemDhcp) => self.system_ran = true,
+            Some(Mark::Failed) => self.ending = Some(event.clone()),
+            Some(mark) if mark.is_milestone() && self.reached.is_none_or(|(last, _)| last < mark) => {
+                self.reached = Some((mark, event.at));
+                // The machine's first request can come before the BMC confirms the power.
+                self.snag.take_if(|_| mark != Mark::PoweredOn);
+            }
+            _ => {}
+        }
+        self.system_ran |= matches!(event.kind, Metadata | Signal);
+        match (event.kind, event.severity) {
+            (Metadata, Severity::Info) => (self.polled, self.snag) = (true, None),
+            (Signal, Severity::Info) => (self.signalled, self.failure) = (true, None),
+
+            (
+                DhcpOffer | DhcpAck | DhcpNak | DhcpIgnored | Tftp | BootScript | BootFile | Metadata
+                | Signal,
+                Severity::Warning | Severity::Error,
+            ) => self.snag = Some(event.message.clone()),
+            _ => {}
+        }
+        if let Some(cause) = event.cause {
+            self.failure = Some((cause, event.message));
+        }
+    }
+}
