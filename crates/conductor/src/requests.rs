@@ -61,6 +61,18 @@ impl Conductor {
         self.store_job(writer, lease, job, node).await
     }
 
+    /// Makes a node active again if its rebuild failed before any boot, and returns whether it did.
+    pub async fn reinstate(&self, writer: &mut Writer, node: &mut Node) -> Result<bool, Error> {
+        let before = node.state;
+        let Some(image) = node.findings.rebuilt_from.take_if(|_| before == ProvisionState::DeployFailed)
+        else {
+            return Ok(false);
+        };
+        (node.state, node.next_boot) = (ProvisionState::Active, NextBoot::Disk);
+        node.settings.instance_info.image_source = Some(image);
+        self.save(writer, node, before).await.map(|()| true)
+    }
+
     /// Puts the node in maintenance, within the caller's transaction. Its disks and power stay as they are.
     pub async fn quarantine(
         &self,
@@ -78,6 +90,10 @@ impl Conductor {
 fn job_for(request: Request, before: ProvisionState, node: &mut Node, settings: &Settings) -> Option<Job> {
     use ProvisionState::{Active, Available, Manageable, Rescue};
     let rebuild = matches!(request, Request::Rebuild(_));
+    if !matches!(request, Request::Power(_)) {
+        let running = node.settings.instance_info.image_source.clone();
+        node.findings.rebuilt_from = running.filter(|_| rebuild && before == Active);
+    }
     let (target, job) = match request {
         Request::Abort => return None,
         Request::Manage if node.state == Manageable => return None,

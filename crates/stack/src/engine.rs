@@ -123,6 +123,14 @@ impl Stacks {
                 }
                 done
             }
+            Task::Reinstate(node, previous) => {
+                if let Some(mut node) = writer.node(node).await?
+                    && self.conductor.reinstate(writer, &mut node).await?
+                {
+                    run.reinstated(position, *previous);
+                }
+                Ok(())
+            }
             Task::Ask(node, requests) => self.ask(writer, stack, node, requests).await,
             Task::Quarantine(node, reason) => match own_node(writer, stack, node).await {
                 Ok(mut node) => self.conductor.quarantine(writer, &mut node, reason).await,

@@ -29,6 +29,8 @@ pub(crate) struct Record {
     pub(crate) depends_on: Vec<String>,
     /// What exists, or is being made now.
     pub(crate) current: Option<Version>,
+    /// What ran before the rebuild that is under way.
+    pub(crate) previous: Option<Box<Version>>,
     /// What is planned and has not begun.
     pub(crate) next: Option<Step>,
     pub(crate) work: Option<Work>,
@@ -38,7 +40,7 @@ pub(crate) struct Record {
     pub(crate) leave: bool,
     /// The plan found a first deploy under way, which may be a running system by the time that it is erased.
     pub(crate) in_flight: bool,
-    /// Its node was powered off for a replacement that has not begun.
+    /// Its node may have been powered off, for a replacement or a rebuild that has not begun.
     pub(crate) fenced: bool,
 }
 
@@ -198,6 +200,7 @@ impl Record {
             updated_at: now,
             depends_on: Vec::new(),
             current: None,
+            previous: None,
             next: None,
             work: None,
             trial: None,

@@ -38,6 +38,26 @@ fn a_rebuild_keeps_each_node_and_address_and_a_repeated_update_takes_up_a_failed
 }
 
 #[test]
+fn a_rebuild_that_cannot_reach_its_bmc_leaves_the_old_system_in_place() {
+    let site = Site::lab("--machines sim --nodes 1 --bmc redfish");
+    create_computes(&site, 1, "");
+    let before = site.switchings();
+    site.run("lab fault node0 dead-bmc --dir lab").succeeded();
+    site.run(&format!("{UPDATE} -P Image=overcloud-control")).failed_saying(&["UPDATE_FAILED", "BMC"]);
+    let node = site.json("node show node0");
+    assert_eq!(
+        [&node["provision_state"], &node["instance_info"]["image_source"]],
+        ["active", "overcloud-compute"]
+    );
+    assert_eq!(erased(&site.json("stack plan s")), ["node0"]);
+
+    site.run("lab fault node0 dead-bmc --clear --dir lab").succeeded();
+    assert_eq!(erased(&site.json("stack plan s -P Image=overcloud-compute")), NO_NODES);
+    site.run(&format!("{UPDATE} -P Image=overcloud-compute")).succeeded();
+    assert_eq!(site.switched_since(&before), NO_NODES);
+}
+
+#[test]
 fn an_image_that_does_not_boot_takes_down_no_more_than_may_be_unavailable() {
     let site = Site::lab("--machines sim --nodes 3");
     let nodes = create_computes(&site, 3, "");

@@ -52,6 +52,8 @@ pub(crate) enum Task {
     /// In order, until one is refused.
     Ask(Uuid, Vec<Request>),
     Quarantine(Uuid, String),
+    /// If its failed rebuild touched nothing, call [`Run::reinstated`] with this version.
+    Reinstate(Uuid, Box<Version>),
     /// This server leaves the stack unwiped.
     Bequeath(Box<Version>),
     /// Puts a key or a flavor in the place of another. Either may be missing.

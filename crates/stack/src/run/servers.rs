@@ -171,10 +171,20 @@ impl Run {
         let doing = if record.action() == Action::Rebuild { "rebuilding with" } else { "deploying" };
         let reason = format!("{doing} {image} on {} at {}", home.node_name, home.address);
         let trial = Trial { rolling: record.rolls(), ..record.trial.unwrap_or_default() };
+        let running = record.action() == Action::Rebuild && record.trial.is_none();
+        let previous = record.current.clone().filter(|_| running).map(Box::new);
         self.take_up(position, reason, now);
         let record = self.edit(position);
+        record.previous = previous;
         (record.work, record.trial) = (Some(Work::Deploying), Some(trial));
         Some(id)
+    }
+
+    /// The server's old system is whole, so its rebuild is again only planned.
+    pub(crate) fn reinstated(&mut self, position: usize, previous: Version) {
+        let record = self.edit(position);
+        record.next = record.current.replace(previous).map(|version| Step::new(Action::Rebuild, version));
+        (record.trial, record.fenced) = (None, true);
     }
 
     /// A server is up once it is written and powered on: its configuration may depend on it.
@@ -187,6 +197,7 @@ impl Run {
         };
         if node.state.holds_system() {
             self.tally.deployed = true;
+            self.edit(position).previous = None;
             self.edit(position).current.as_mut()?.grant.ran = true;
             if trial.rolling && node.state.is_rescue() {
                 // The roll must not take another server down while this one is.
@@ -224,6 +235,9 @@ impl Run {
                 }
                 self.fail(position, reason, facts.now);
             } else {
+                if let Some(previous) = self.edit(position).previous.take() {
+                    self.changes.tasks.push((position, Task::Reinstate(home.node, previous)));
+                }
                 self.fail(position, reason, facts.now);
             }
         }
