@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::mount::{MountFlags, mount};
 use rustix::system::{RebootCommand, reboot};
-use undercroft_model::agent::{BootParams, Then};
+use undercroft_model::agent::{BootParams, Then, VISIT_ARG};
 use undercroft_model::{BootMode, Disk};
 
 use crate::error::{Doing, Error};
@@ -18,6 +18,10 @@ const DISK_TIMEOUT: Duration = Duration::from_secs(60);
 const DISK_SETTLE: Duration = Duration::from_secs(1);
 /// Switches announce themselves every 30 s.
 const INSPECTION_SECONDS: u16 = 35;
+/// Long enough to read the reason on the console.
+const PAUSE_BEFORE_RESTART: Duration = Duration::from_secs(60);
+/// The agent would otherwise wait for ever for a server that went away before giving its order.
+const LONGEST_VISIT: Duration = Duration::from_secs(30 * 60);
 const EFI_VARIABLES: &str = "/sys/firmware/efi/efivars";
 
 /// All of the `undercroft-agent` binary. As PID 1 it never exits, since the kernel would panic and scroll
@@ -31,9 +35,25 @@ pub fn pid1() -> ! {
     if let Ok(Err(error)) = std::panic::catch_unwind(start) {
         say(&error.to_string());
     }
+    if is_visit() {
+        restart_after(PAUSE_BEFORE_RESTART);
+    }
     say("the agent has stopped; this machine waits to be restarted");
     loop {
         std::thread::park();
+    }
+}
+
+fn is_visit() -> bool {
+    std::fs::read_to_string("/proc/cmdline")
+        .is_ok_and(|line| line.split_whitespace().any(|word| word == VISIT_ARG))
+}
+
+fn restart_after(pause: Duration) {
+    say(&format!("this machine may be somebody's server, so it restarts within {} s", pause.as_secs()));
+    std::thread::sleep(pause);
+    if let Err(error) = reboot(RebootCommand::Restart) {
+        say(&format!("cannot restart: {error}"));
     }
 }
 
@@ -42,6 +62,10 @@ fn start() -> Result<(), Error> {
     system::mount_pseudo_filesystems()?;
     let cmdline = std::fs::read_to_string("/proc/cmdline").doing("read /proc/cmdline")?;
     let params = BootParams::from_cmdline(&cmdline).doing("start")?;
+    if is_visit() {
+        let limit = LONGEST_VISIT + inspection_time(&cmdline);
+        std::thread::spawn(move || restart_after(limit));
+    }
     std::thread::spawn(log::follow_kernel);
     system::load_modules()?;
     // Hashing, decompression and writing happen on the blocking pool, so one thread does for the rest.
@@ -58,13 +82,16 @@ fn start() -> Result<(), Error> {
     }
 }
 
-fn this_machine(cmdline: &str) -> Machine {
+fn inspection_time(cmdline: &str) -> Duration {
     let mut words = cmdline.split_whitespace();
     let seconds = words.find_map(|word| word.strip_prefix("undercroft.inspect_seconds=")?.parse().ok());
-    let inspection_time = Duration::from_secs(seconds.unwrap_or(INSPECTION_SECONDS).into());
+    Duration::from_secs(seconds.unwrap_or(INSPECTION_SECONDS).into())
+}
+
+fn this_machine(cmdline: &str) -> Machine {
     let machine =
         Machine::new(hardware::inspect(), Arc::new(say)).with_scan(scan, DISK_TIMEOUT).with_log(log::take);
-    let machine = Machine { inspection_time, owns_network: true, ..machine };
+    let machine = Machine { inspection_time: inspection_time(cmdline), owns_network: true, ..machine };
     if machine.hardware.boot_mode == BootMode::Bios {
         return machine;
     }

@@ -58,8 +58,6 @@ struct Entry {
     rack: Option<String>,
     movable: bool,
     identity: Identity,
-    /// Whether it counts against the limit of discovery.
-    unclaimed: bool,
 }
 
 impl Entry {
@@ -73,6 +71,7 @@ impl Entry {
             secure_boot: node.settings.properties.secure_boot(),
             mac: boot_macs.first().copied(),
             loader: node.settings.loader().ok().flatten(),
+            unclaimed: node.findings.discovered && !matches!(node.settings.bmc(), Ok(Some(_))),
         };
         Self {
             host,
@@ -83,7 +82,6 @@ impl Entry {
             rack: node.settings.properties.rack.clone(),
             movable: addresses::is_movable(node),
             identity: identity::best(node),
-            unclaimed: node.findings.discovered && !matches!(node.settings.bmc(), Ok(Some(_))),
         }
     }
 }
@@ -138,7 +136,7 @@ impl Roster {
             }
             [] => {
                 let limit = self.discovery_limit?;
-                let waiting = tables.entries.values().filter(|entry| entry.unclaimed).count();
+                let waiting = tables.entries.values().filter(|entry| entry.host.unclaimed).count();
                 Some(if waiting < limit { Errand::Discover } else { Errand::TurnAway })
             }
             // An enrolled machine, on an interface that it is not meant to boot from.

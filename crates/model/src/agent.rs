@@ -44,6 +44,9 @@ pub struct BootParams {
     pub pin: Digest,
 }
 
+/// The kernel argument for a machine that may be somebody's server, and that no BMC of ours could restart.
+pub const VISIT_ARG: &str = "undercroft.visit";
+
 #[derive(Debug, thiserror::Error)]
 #[error("the kernel command line has no valid undercroft.{0}; boot this ramdisk from an Undercroft server")]
 pub struct BadBootParams(&'static str);

@@ -18,6 +18,8 @@ pub struct Host {
     pub mac: Option<MacAddr>,
     /// Overrides the architecture that its PXE firmware claims.
     pub loader: Option<BootMode>,
+    /// It was discovered and has no BMC, so its agent must restart it whatever goes wrong.
+    pub unclaimed: bool,
 }
 
 /// Firmware that is looking for something to boot.

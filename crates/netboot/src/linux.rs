@@ -3,7 +3,7 @@
 
 use std::net::SocketAddrV4;
 
-use undercroft_model::agent::BootParams;
+use undercroft_model::agent::{BootParams, VISIT_ARG};
 use undercroft_model::boot_files::{INITRAMFS, KERNEL};
 use undercroft_model::{MacAddr, NextBoot, hostname};
 
@@ -41,6 +41,7 @@ impl Linux {
                     pin: config.pin,
                 };
                 let mut args: Vec<String> = params.to_cmdline().split(' ').map(String::from).collect();
+                args.extend(host.unclaimed.then(|| VISIT_ARG.into()));
                 args.extend_from_slice(&config.kernel_args);
                 Some(Self { title: "the agent", kernel: KERNEL, initrd: INITRAMFS, args })
             }
@@ -108,6 +109,16 @@ mod tests {
             Linux::ordered(&config, &racked(NextBoot::Rescue), Some(MAC)).unwrap().args,
             ["ip=198.18.2.10::198.18.2.1:255.255.255.128:node-0::none", "BOOTIF=01-02-00-00-00-00-01", "a"]
         );
+    }
+
+    #[test]
+    fn only_an_unclaimed_machine_is_told_that_it_is_being_visited() {
+        for unclaimed in [false, true] {
+            let host = Host { unclaimed, ..host(NextBoot::Agent) };
+            let args = Linux::ordered(&config(), &host, Some(MAC)).unwrap().args;
+            assert_eq!(args.contains(&VISIT_ARG.into()), unclaimed);
+            BootParams::from_cmdline(&args.join(" ")).unwrap();
+        }
     }
 
     #[test]

@@ -57,6 +57,7 @@ pub(crate) fn host(boot: NextBoot) -> Host {
         secure_boot: false,
         mac: None,
         loader: None,
+        unclaimed: false,
     }
 }
 

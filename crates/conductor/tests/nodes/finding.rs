@@ -123,6 +123,7 @@ async fn discovered(rig: &Rig, mac: MacAddr, report: Hardware) -> Option<Node> {
     let id = rig.lease(mac, Uuid::new_v4(), None).await.node;
     let node = async || rig.store.read().await.unwrap().node(id).await.unwrap();
     assert_eq!(node().await.unwrap().state, InspectWait);
+    assert!(rig.conductor.hosts().by_mac(mac).unwrap().unclaimed);
     let order = rig.agent(mac, report, [done()]).await.unwrap();
     assert!(matches!(order.task, Task::Inspect) && order.then == Then::Reboot);
     assert!(rig.conductor.hosts().by_mac(mac).is_none_or(|host| host.boot == NextBoot::Nothing));

@@ -67,6 +67,7 @@ impl OneNode {
             secure_boot: false,
             mac: Some(MAC),
             loader: None,
+            unclaimed: false,
         };
         Self { node: Mutex::new(node), media: Mutex::default(), told: Mutex::default() }
     }
