@@ -25,6 +25,7 @@ CREATE TABLE operation (
     id TEXT NOT NULL,
     owner_id TEXT,
     epoch BIGINT NOT NULL,
+    started_at BIGINT NOT NULL,
     sealed_progress TEXT NOT NULL
 );
 CREATE INDEX operation_owner ON operation (kind, owner_id);

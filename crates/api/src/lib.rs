@@ -5,6 +5,7 @@ mod error;
 mod heat;
 mod ironic;
 mod links;
+mod monitoring;
 mod native;
 mod provisioning;
 
@@ -35,7 +36,7 @@ pub struct Site {
 }
 
 impl Site {
-    /// Every route needs the token.
+    /// Every route but the health checks needs the token.
     pub fn operator_router(&self, token: Secret) -> Router {
         let ironic = Router::new().nest("/v1", ironic::router()).merge(ironic::router());
         let others = Router::new()
@@ -44,12 +45,13 @@ impl Site {
             .fallback(async |uri: Uri| {
                 error::ApiError::not_found(format!("there is no route {}", uri.path()))
             });
-        Router::new()
+        let guarded = Router::new()
+            .merge(monitoring::metrics())
             .merge(ironic.layer(middleware::map_response(error::in_ironics_form)))
             .merge(others.layer(middleware::map_response(error::in_heats_form)))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
-            .layer(middleware::from_fn_with_state(token, auth::require_token))
-            .with_state(self.clone())
+            .layer(middleware::from_fn_with_state(token, auth::require_token));
+        monitoring::watch(guarded).with_state(self.clone())
     }
 
     /// Image chunks, metadata and signals, for the plain port. Serve it with `ConnectInfo<SocketAddr>`.

@@ -166,7 +166,7 @@ impl Conductor {
             Some(_) => Ok(writer.save_operation(lease, &job).await?),
             None => {
                 self.tracker.record(ending(node, &job));
-                Ok(writer.end_operation(lease).await?)
+                Ok(writer.conclude_operation(lease, job.goal.name(), job.failure.is_some()).await?)
             }
         }
     }

@@ -33,7 +33,8 @@ pub struct Config {
 }
 
 impl Config {
-    pub(crate) fn validate(&self) -> Result<(), Error> {
+    /// Refuses settings that no node could boot with.
+    pub fn validate(&self) -> Result<(), Error> {
         // The kernel takes an empty name as "every interface", and cuts a long one short.
         if !(1..libc::IFNAMSIZ).contains(&self.interface.len()) || self.interface.contains('\0') {
             return Err(Error::InterfaceName(self.interface.clone()));

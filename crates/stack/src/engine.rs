@@ -53,7 +53,8 @@ impl Stacks {
             save(&mut writer, &mut run).await?;
             if !run.stack.status.is_in_progress() {
                 finish(&mut writer, &run, templates).await?;
-                writer.end_operation(lease).await?;
+                let status = run.stack.status;
+                writer.conclude_operation(lease, action(status), status.is_failed()).await?;
                 return Ok(writer.commit().await?);
             }
             writer.commit().await?;
@@ -190,6 +191,14 @@ impl Stacks {
             }
         }
         Ok(())
+    }
+}
+
+fn action(ended: StackStatus) -> &'static str {
+    match ended {
+        StackStatus::UpdateComplete | StackStatus::UpdateFailed => "update",
+        StackStatus::DeleteComplete | StackStatus::DeleteFailed => "delete",
+        _ => "create",
     }
 }
 

@@ -12,6 +12,13 @@ const MIGRATIONS: [(&str, &str); 1] = [("inventory", include_str!("../../../migr
 /// An acknowledged write survives a power cut, and readers never wait for the writer.
 const SQLITE_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 
+pub(crate) fn migrations() -> Vec<Migration> {
+    let migrations = (1..).zip(MIGRATIONS).map(|(version, (name, sql))| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    });
+    migrations.collect()
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Backend {
     Sqlite,
@@ -19,9 +26,13 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
+    pub(crate) fn of(url: &str) -> Self {
+        if url.starts_with("sqlite:") { Self::Sqlite } else { Self::Postgres }
+    }
+
     pub(crate) async fn connect(url: &str) -> Result<(Self, AnyPool), Error> {
         sqlx::any::install_default_drivers();
-        let backend = if url.starts_with("sqlite:") { Self::Sqlite } else { Self::Postgres };
+        let backend = Self::of(url);
         let mut options = AnyPoolOptions::new().max_connections(8);
         if backend == Self::Sqlite {
             options = options.test_before_acquire(false).after_connect(|connection, _| {
@@ -29,10 +40,7 @@ impl Backend {
             });
         }
         let pool = options.connect(url).await?;
-        let migrations = (1..).zip(MIGRATIONS).map(|(version, (name, sql))| {
-            Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
-        });
-        Migrator::with_migrations(migrations.collect()).run(&pool).await?;
+        Migrator::with_migrations(migrations()).run(&pool).await?;
         Ok((backend, pool))
     }
 
@@ -43,6 +51,14 @@ impl Backend {
             Self::Postgres => "BEGIN; SELECT pg_advisory_xact_lock(6385)",
         };
         Ok(pool.begin_with(statement).await?)
+    }
+
+    /// Selects a row if the table `site` exists.
+    pub(crate) fn find_site_table(self) -> &'static str {
+        match self {
+            Self::Sqlite => "SELECT 1 FROM sqlite_schema WHERE name = 'site'",
+            Self::Postgres => "SELECT 1 WHERE to_regclass('site') IS NOT NULL",
+        }
     }
 
     /// Selects the database's own time, in milliseconds, as `n`.

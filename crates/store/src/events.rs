@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use undercroft_model::{Event, EventKind, EventSink, Mark};
 use uuid::Uuid;
 
+use crate::meters::Meters;
 use crate::row::{Columns, maybe_text, text};
 use crate::{Error, Reader, Store};
 
@@ -28,6 +29,7 @@ enum Item {
 pub struct Recorder {
     queue: mpsc::Sender<Item>,
     dropped: Arc<AtomicU64>,
+    meters: Arc<Meters>,
 }
 
 impl Recorder {
@@ -35,8 +37,9 @@ impl Recorder {
     pub fn start(store: Store) -> Self {
         let (queue, items) = mpsc::channel(QUEUE);
         let dropped = Arc::<AtomicU64>::default();
+        let meters = store.meters.clone();
         tokio::spawn(drain(store, items, dropped.clone()));
-        Self { queue, dropped }
+        Self { queue, dropped, meters }
     }
 
     /// Returns once all that was recorded so far has been written.
@@ -51,7 +54,9 @@ impl Recorder {
 impl EventSink for Recorder {
     fn record(&self, mut event: Event) {
         event.message = event.message.chars().take(MESSAGE_CHARS).collect();
+        self.meters.events.with_label_values(&[text(event.kind), text(event.severity)]).inc();
         if self.queue.try_send(Item::Event(event)).is_err() {
+            self.meters.dropped_events.inc();
             self.dropped.fetch_add(1, Ordering::Relaxed);
         }
     }
@@ -62,6 +67,8 @@ async fn drain(store: Store, mut queue: mpsc::Receiver<Item>, dropped: Arc<Atomi
     while queue.recv_many(&mut items, BATCH).await > 0 {
         if let Err(error) = append(&store, &items).await {
             tracing::error!(%error, "timeline events were lost");
+            let lost = items.iter().filter(|item| matches!(item, Item::Event(_))).count();
+            store.meters.dropped_events.inc_by(lost as u64);
         }
         for item in items.drain(..) {
             if let Item::Flush(done) = item {

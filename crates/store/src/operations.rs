@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use strum::Display;
@@ -75,12 +76,14 @@ impl Writer {
     ) -> Result<(), Error> {
         let id = Uuid::new_v4();
         let query = sqlx::query(
-            "INSERT INTO operation (subject_id, kind, id, epoch, sealed_progress) VALUES ($1, $2, $3, 0, $4)
-             ON CONFLICT (subject_id) DO UPDATE SET id = $3, owner_id = NULL, sealed_progress = $4",
+            "INSERT INTO operation (subject_id, kind, id, epoch, sealed_progress, started_at)
+             VALUES ($1, $2, $3, 0, $4, $5)
+             ON CONFLICT (subject_id) DO UPDATE SET id = $3, owner_id = NULL, sealed_progress = $4, started_at = $5",
         );
         let sealed = self.store.key.seal(&place(id), progress)?;
         self.topics.extend([subject, NEW_WORK]);
-        self.run(query.bind(text(subject)).bind(text(kind)).bind(text(id)).bind(sealed)).await.map(drop)
+        let query = query.bind(text(subject)).bind(text(kind)).bind(text(id)).bind(sealed);
+        self.run(query.bind(Timestamp::now().as_millisecond())).await.map(drop)
     }
 
     pub async fn save_operation(&mut self, lease: Lease, progress: &impl Serialize) -> Result<(), Error> {

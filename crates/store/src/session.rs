@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use crate::changes::Changes;
 use crate::connect::Backend;
+use crate::meters::Meters;
 use crate::row::Columns;
 use crate::{Error, NodeObserver, SiteKey, Watch};
 
@@ -23,6 +24,7 @@ pub struct Store {
     pub(crate) backend: Backend,
     pub(crate) key: Arc<SiteKey>,
     changes: Arc<Changes>,
+    pub(crate) meters: Arc<Meters>,
     /// Queues this process's writers fairly, instead of letting them poll the database's lock.
     turn: Arc<Mutex<()>>,
 }
@@ -49,7 +51,8 @@ impl Store {
     /// Opens and migrates the database at a `sqlite:` or `postgres:` URL.
     pub async fn open(url: &str, key: SiteKey) -> Result<Self, Error> {
         let (backend, pool) = Backend::connect(url).await?;
-        let store = Self { pool, backend, key: Arc::new(key), changes: Arc::default(), turn: Arc::default() };
+        let (changes, meters, turn) = Default::default();
+        let store = Self { pool, backend, key: Arc::new(key), changes, meters, turn };
         store.check_key().await?;
         Ok(store)
     }

@@ -15,10 +15,11 @@ use undercroft_model::{Secret, VLANS};
 use undercroft_netboot::Rescue;
 
 use crate::data_dir::DataDir;
+use crate::logging::LogFormat;
 pub(crate) use boot::Ctlplane;
 use boot::VirtualMedia;
 
-const SYSTEM_FILE: &str = "/etc/undercroft/undercroft.toml";
+pub(crate) const SYSTEM_FILE: &str = "/etc/undercroft/undercroft.toml";
 
 /// Where the configuration and the data are.
 #[derive(Default, clap::Args)]
@@ -36,6 +37,7 @@ pub(crate) struct Location {
 pub(crate) struct Config {
     data_dir: Option<PathBuf>,
     pub(crate) listen: Option<SocketAddr>,
+    pub(crate) log_format: Option<LogFormat>,
     pub(crate) database: Option<Secret>,
     pub(crate) ctlplane: Option<Ctlplane>,
     virtual_media: Option<VirtualMedia>,
@@ -71,8 +73,12 @@ impl Location {
         Self { config: path("UNDERCROFT_CONFIG"), data_dir: path("UNDERCROFT_DATA_DIR") }
     }
 
+    pub(crate) fn file(&self) -> Option<PathBuf> {
+        self.config.clone().or_else(|| Some(PathBuf::from(SYSTEM_FILE)).filter(|file| file.exists()))
+    }
+
     pub(crate) fn load(self) -> Result<(Config, DataDir)> {
-        let file = self.config.or_else(|| Some(PathBuf::from(SYSTEM_FILE)).filter(|file| file.exists()));
+        let file = self.file();
         let mut config = file.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         let beside_file =
             |path: &PathBuf| file.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(path);
@@ -91,7 +97,7 @@ impl Config {
         Self::parse(&text).with_context(|| file.display().to_string())
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         // The error's own display quotes the line, which may hold the database's password.
         let config: Self = toml::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();

@@ -1,12 +1,14 @@
 //! The files in a server's data directory.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rustix::process::{Gid, Uid, geteuid};
+use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use undercroft_model::Secret;
 use uuid::Uuid;
 
@@ -14,14 +16,21 @@ const ADMIN_TOKEN: &str = "admin-token";
 const SITE_KEY: &str = "site-key";
 const DATABASE: &str = "undercroft.db";
 const URL: &str = "url";
+const LOCK: &str = "lock";
 
 pub(crate) struct DataDir(PathBuf);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Owner {
+    pub(crate) uid: u32,
+    gid: u32,
+}
 
 impl DataDir {
     /// `None` is the usual place for this user.
     pub(crate) fn at(dir: Option<PathBuf>) -> Result<Self> {
         let usual = || {
-            if rustix::process::geteuid().is_root() {
+            if geteuid().is_root() {
                 return Some(PathBuf::from("/var/lib/undercroft"));
             }
             let chosen = std::env::var_os("XDG_DATA_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
@@ -44,9 +53,62 @@ impl DataDir {
         self.0.join("images")
     }
 
-    pub(crate) fn sqlite_url(&self) -> String {
-        let file = self.0.join(DATABASE);
-        format!("sqlite:{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC))
+    /// The files that let their reader in, or open the database's secrets.
+    pub(crate) fn secrets(&self) -> [PathBuf; 2] {
+        [ADMIN_TOKEN, SITE_KEY].map(|name| self.0.join(name))
+    }
+
+    pub(crate) fn sqlite_file(&self) -> PathBuf {
+        self.0.join(DATABASE)
+    }
+
+    /// `mode` is SQLite's: `rwc` or `ro`.
+    pub(crate) fn sqlite_url(&self, mode: &str) -> String {
+        let file = self.sqlite_file();
+        format!(
+            "sqlite:{}?mode={mode}",
+            percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)
+        )
+    }
+
+    /// Whose directory it is, if we are root and it is not ours. That user runs the server.
+    pub(crate) fn other_owner(&self) -> Option<Owner> {
+        let dir = fs::metadata(&self.0).ok().filter(|dir| geteuid().is_root() && dir.uid() != 0)?;
+        Some(Owner { uid: dir.uid(), gid: dir.gid() })
+    }
+
+    /// Does `work` with the rights of the server's user. So root sees what the server would, leaves files that
+    /// it can use, and cannot be led elsewhere by a link that it made.
+    pub(crate) fn as_owner<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let Some(Owner { uid, gid }) = self.other_owner() else { return work() };
+        let become_owner = || {
+            let (uid, gid) = (Uid::from_raw(uid), Gid::from_raw(gid));
+            set_thread_groups(&[])?;
+            set_thread_res_gid(gid, gid, gid)?;
+            set_thread_res_uid(uid, uid, uid)
+        };
+        // On Linux, each thread has rights of its own.
+        let work = || become_owner().map_err(Into::into).and_then(|()| work());
+        let done = std::thread::scope(|scope| scope.spawn(work).join());
+        done.unwrap_or_else(|_| Err(anyhow!("the work was cut short")))
+            .with_context(|| format!("as user {uid}, who owns {}", self.0.display()))
+    }
+
+    /// Has `build` fill a scratch folder, and makes its files the server's boot files.
+    pub(crate) fn fill_boot<T>(&self, build: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let boot = self.boot();
+        self.create()?;
+        self.as_owner(|| {
+            fs::create_dir_all(&boot).with_context(|| format!("cannot create {}", boot.display()))
+        })?;
+        let scratch = tempfile::tempdir()?;
+        let built = build(scratch.path())?;
+        for entry in fs::read_dir(&scratch)? {
+            let entry = entry?;
+            let (name, bytes) = (entry.file_name(), fs::read(entry.path())?);
+            self.as_owner(|| replace(&boot, Path::new(&name), &bytes))?;
+        }
+        Ok(built)
     }
 
     pub(crate) fn create(&self) -> Result<()> {
@@ -58,9 +120,19 @@ impl DataDir {
     pub(crate) fn lock(&self) -> Result<File> {
         self.create()?;
         let dir = self.0.display();
-        let lock = File::create(self.0.join("lock")).with_context(|| format!("cannot write in {dir}"))?;
+        let lock = File::options().create(true).append(true).open(self.0.join(LOCK));
+        let mut lock = lock.with_context(|| format!("cannot write in {dir}"))?;
         lock.try_lock().with_context(|| format!("another server is using {dir}"))?;
+        lock.set_len(0)?;
+        writeln!(lock, "{}", std::process::id())?;
         Ok(lock)
+    }
+
+    /// The process id of the server that holds the lock.
+    pub(crate) fn running_server(&self) -> Option<u32> {
+        let lock = File::open(self.0.join(LOCK)).ok()?;
+        let held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
+        held.then(|| self.read(LOCK).ok()?.parse().ok())?
     }
 
     /// An empty folder for uploads. Call it under the lock: it drops what an earlier run left.
@@ -81,9 +153,17 @@ impl DataDir {
     }
 
     pub(crate) fn site_key(&self) -> Result<Secret> {
-        let lost = self.0.join(DATABASE).exists() && !self.0.join(SITE_KEY).exists();
-        ensure!(!lost, "{} has a database but no {SITE_KEY}; restore that file", self.0.display());
-        self.kept(SITE_KEY, random_secret).map(Secret::from)
+        self.stored_site_key()?.map_or_else(|| self.kept(SITE_KEY, random_secret).map(Secret::from), Ok)
+    }
+
+    /// None before the first start.
+    pub(crate) fn stored_site_key(&self) -> Result<Option<Secret>> {
+        if self.0.join(SITE_KEY).exists() {
+            return Ok(Some(self.read(SITE_KEY)?.into()));
+        }
+        let dir = self.0.display();
+        ensure!(!self.sqlite_file().exists(), "{dir} has a database but no {SITE_KEY}; restore that file");
+        Ok(None)
     }
 
     /// Lets a restarted server take up its own work at once.
@@ -118,17 +198,21 @@ impl DataDir {
         Ok(text.trim().to_owned())
     }
 
-    /// Whole or not at all, durably, and with mode 0600.
     fn write(&self, name: &str, line: &str) -> Result<()> {
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-            writeln!(file, "{line}")?;
-            file.as_file().sync_all()?;
-            file.persist(self.0.join(name))?;
-            File::open(&self.0)?.sync_all()
-        };
-        write().with_context(|| format!("cannot write {name} in {}", self.0.display()))
+        replace(&self.0, Path::new(name), format!("{line}\n").as_bytes())
     }
+}
+
+/// Whole or not at all, durably, and with mode 0600.
+fn replace(dir: &Path, name: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(dir.join(name))?;
+        File::open(dir)?.sync_all()
+    };
+    write().with_context(|| format!("cannot write {} in {}", name.display(), dir.display()))
 }
 
 fn random_secret() -> Result<String> {

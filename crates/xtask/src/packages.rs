@@ -6,6 +6,7 @@ pub(crate) const PYTHON_LINTERS: &[&str] = &["mypy==2.5.0", "ruff==0.17.8"];
 pub(crate) const PYTHON_PEERS: &[&str] = &[
     "PyYAML==6.0.3",
     "os-collect-config==14.1.0",
+    "prometheus-client==0.27.0",
     "pyghmi==1.6.19",
     "python-heatclient==5.3.0",
     "python-openstackclient==10.5.0",

@@ -5,6 +5,7 @@ mod boot_paths;
 mod debian;
 mod heatclient;
 mod inputs;
+mod metrics;
 mod os_collect_config;
 mod overcloud;
 mod partition_image;

@@ -12,6 +12,7 @@ mod nodes;
 mod qemu;
 mod refusals;
 mod rolls;
+mod running;
 mod stacks;
 mod updates;
 mod why;

@@ -244,3 +244,27 @@ pub(crate) async fn a_deleted_stack_frees_its_name_and_keeps_its_events(url: &st
     assert_eq!(writer.stack_events(old.id, Some(events[0].id)).await.unwrap(), events[1..]);
     writer.add_stack(&stack(), &"template").await.unwrap();
 }
+
+pub(crate) async fn a_database_is_examined_and_counted(url: &str) {
+    use prometheus::core::Collector;
+    use undercroft_store::Condition;
+
+    let key = |text: &str| SiteKey::new(text.as_bytes());
+    for _ in 0..2 {
+        assert_eq!(Store::examine(url, None).await.unwrap(), Condition::Empty);
+    }
+    let store = Store::open(url, key("ours")).await.unwrap();
+    assert_eq!(Store::examine(url, Some(key("ours"))).await.unwrap(), Condition::Sound);
+    assert!(matches!(Store::examine(url, Some(key("other"))).await, Err(Error::WrongKey)));
+
+    let mut writer = store.write().await.unwrap();
+    writer.add_node(&node("n1", "bmc1", &[1])).await.unwrap();
+    writer.commit().await.unwrap();
+    let families = Vec::from_iter(store.census().await.unwrap().iter().flat_map(Collector::collect));
+    let nodes = prometheus::TextEncoder::new().encode_to_string(&families[..1]).unwrap();
+    assert!(nodes.contains(r#"{maintenance="false",power="unknown",state="enroll"} 1"#), "{nodes}");
+
+    store.ping().await.unwrap();
+    store.close().await;
+    assert!(store.ping().await.is_err());
+}

@@ -30,6 +30,7 @@ on_both!(
     secrets_are_sealed_under_the_site_key,
     a_lease_ends_when_its_work_is_claimed_again,
     writers_in_two_processes_take_turns,
+    a_database_is_examined_and_counted,
     catalog_and_timeline_keep_their_order,
     a_deleted_stack_frees_its_name_and_keeps_its_events,
 );

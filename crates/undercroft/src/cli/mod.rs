@@ -7,9 +7,11 @@ mod console;
 mod deploy;
 mod diagnose;
 mod diagnostics;
+mod doctor;
 mod enrol;
 mod hardware;
 mod image;
+mod init;
 mod lab;
 mod lifecycle;
 mod node;
@@ -28,6 +30,8 @@ use clap::{Parser, Subcommand};
 pub(crate) use diagnostics::report;
 use output::Output;
 
+use crate::config::Location;
+use crate::logging::{self, LogFormat};
 use crate::server;
 
 #[derive(Parser)]
@@ -42,6 +46,10 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a configuration for an interface, and prepare the boot files
+    Init(init::Init),
+    /// Check the server's set-up: configuration, data, interface, ports, privileges, boot files and disk space
+    Doctor(Location),
     /// Run the server
     Serve(server::Serve),
     /// Enrol, power and deploy single machines
@@ -78,9 +86,15 @@ enum Command {
 
 pub(crate) fn run(Arguments { json, command }: Arguments) -> Result<ExitCode> {
     let out = Output { json };
+    // The server's configuration may choose another format.
+    if !matches!(command, Command::Serve(_)) {
+        logging::start(LogFormat::Text);
+    }
     match command {
         Command::Lab(command) => return lab::run(command, json),
-        Command::Serve(serve) => tokio::runtime::Runtime::new()?.block_on(server::serve(serve)),
+        Command::Serve(serve) => return server::run(serve),
+        Command::Doctor(location) => return doctor::run(location, out),
+        Command::Init(command) => init::run(command, out),
         Command::Template(command) => template::run(command, out),
         Command::Ramdisk(command) => ramdisk::run(command, out),
         Command::Node(command) => block_on(node::run(command, out)),

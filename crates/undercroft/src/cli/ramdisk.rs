@@ -9,6 +9,8 @@ use undercroft_agent::ramdisk::{self, Built, Extras};
 
 use super::output::{Output, warn};
 use crate::config::Location;
+use crate::data_dir::DataDir;
+use crate::host;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -34,13 +36,17 @@ pub(super) struct Build {
 pub(super) fn run(Command::Build(build): Command, out: Output) -> Result<()> {
     let Build { location, firmware, firmware_dir, modules } = build;
     let (_, data_dir) = location.load()?;
-    data_dir.create()?;
-    let (agent, dir) = (std::env::current_exe()?.with_file_name("undercroft-agent"), data_dir.boot());
+    let dir = data_dir.boot();
     let extras = Extras { modules, firmware, firmware_dir };
-    let Built { kernel_version: kernel, initramfs_bytes: bytes, warnings } =
-        ramdisk::build(&agent, &undercroft_lab::cache_dir()?, &dir, &extras)?;
-    warn(warnings);
+    let Built { kernel_version: kernel, initramfs_bytes: bytes, .. } = fill(&data_dir, &extras)?;
     out.show(&json!({"directory": dir.to_string_lossy(), "kernel": kernel, "initramfs_bytes": bytes}), || {
         format!("built a ramdisk of {} for Linux {kernel} in {}", HumanBytes(bytes), dir.display())
     })
+}
+
+pub(super) fn fill(data_dir: &DataDir, extras: &Extras) -> Result<Built> {
+    let (agent, cache) = (host::agent_program()?, undercroft_lab::cache_dir()?);
+    let built = data_dir.fill_boot(|dir| Ok(ramdisk::build(&agent, &cache, dir, extras)?))?;
+    warn(&built.warnings);
+    Ok(built)
 }

@@ -3,6 +3,7 @@
 mod provisioning;
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -18,9 +19,10 @@ use undercroft_stack::Stacks;
 use undercroft_store::{SiteKey, Store};
 
 use crate::config::{Config, Location};
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, Owner};
+use crate::logging::{self, LogFormat};
 
-const USUAL_LISTEN: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 6385);
+pub(crate) const USUAL_LISTEN: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 6385);
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
@@ -29,13 +31,34 @@ pub(crate) struct Serve {
     /// Where operators reach the API [default: 127.0.0.1:6385]
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
+    /// How the log on stderr is written [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
 }
 
 /// Tasks that run for as long as the server does.
 type Services = JoinSet<()>;
 
-pub(crate) async fn serve(Serve { location, listen }: Serve) -> Result<()> {
-    let (config, data_dir) = location.load()?;
+pub(crate) fn run(Serve { location, listen, log_format }: Serve) -> Result<ExitCode> {
+    let loaded = location.load();
+    let format = log_format.or_else(|| loaded.as_ref().ok()?.0.log_format).unwrap_or_default();
+    logging::start(format);
+    let runtime = tokio::runtime::Runtime::new()?;
+    match loaded.and_then(|(config, data_dir)| runtime.block_on(serve(config, data_dir, listen))) {
+        // Whoever parses the log wants its last line most of all.
+        Err(error) if format == LogFormat::Json => {
+            tracing::error!("{error:#}");
+            Ok(ExitCode::FAILURE)
+        }
+        ended => ended.map(|()| ExitCode::SUCCESS),
+    }
+}
+
+async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) -> Result<()> {
+    if let Some(Owner { uid, .. }) = data_dir.other_owner() {
+        let dir = data_dir.path().display();
+        tracing::warn!("{dir} belongs to user {uid}, who cannot use the files that root makes there");
+    }
     let _lock = data_dir.lock()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     raise_file_limit();
@@ -56,6 +79,9 @@ pub(crate) async fn serve(Serve { location, listen }: Serve) -> Result<()> {
     services.spawn(site.stacks.clone().run(id));
     announce(listener.local_addr()?, &data_dir)?;
     services.spawn(serve_http(listener, undercroft_web::with_dashboard(site.operator_router(token))));
+    if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+        tracing::warn!(%error, "cannot tell systemd that the server is ready");
+    }
 
     tokio::select! {
         _ = terminate.recv() => {}
@@ -71,7 +97,8 @@ pub(crate) async fn serve(Serve { location, listen }: Serve) -> Result<()> {
 
 async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
     let key = SiteKey::new(data_dir.site_key()?.expose().as_bytes());
-    let url = config.database.as_ref().map_or_else(|| data_dir.sqlite_url(), |url| url.expose().to_owned());
+    let url =
+        config.database.as_ref().map_or_else(|| data_dir.sqlite_url("rwc"), |url| url.expose().to_owned());
     let store = Store::open(&url, key).await.context("cannot open the database")?;
     let conductor = Conductor::new(store.clone(), config.conductor_settings(data_dir)).await?;
     Ok(Site {
