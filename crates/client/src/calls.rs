@@ -8,7 +8,7 @@ use undercroft_model::{Diagnosis, Flavor, Image, Key, Network, Timing};
 use uuid::Uuid;
 
 use crate::wire::{
-    Enrolment, ImageUpload, NetworkView, NewPort, Node, Port, PowerRequest, PowerTarget, ProvisionRequest,
+    ImageUpload, NetworkView, NewPort, Node, Port, PowerRequest, PowerTarget, ProvisionRequest,
     TimelineEvent, Verb,
 };
 use crate::{Client, Error};
@@ -40,12 +40,6 @@ impl Client {
 
     pub async fn node(&self, node: &str) -> Result<Node, Error> {
         self.fetch(self.ironic(Method::GET, &["nodes", node]), "").await
-    }
-
-    /// Enrols all the nodes with their ports, or none.
-    pub async fn enrol(&self, nodes: &[Enrolment]) -> Result<Vec<Node>, Error> {
-        self.fetch(self.native(Method::POST, &["enrolments"]).json(&json!({ "nodes": nodes })), "/nodes")
-            .await
     }
 
     /// Applies a JSON Patch.

@@ -2,6 +2,7 @@
 
 mod calls;
 mod hardware;
+mod node_list;
 mod ports;
 mod stacks;
 mod transport;

@@ -17,5 +17,5 @@ pub use fit::Demand;
 pub use hints::Hints;
 pub use inspection::learn;
 pub use matching::{Shortage, assign};
-pub use node_list::{ListedNode, NodeList, Problem, read_node_list};
+pub use node_list::{Import, NodeList, export_nodes};
 pub use rules::Rule;

@@ -30,6 +30,10 @@ pub enum Driver {
     #[default]
     Ipmi,
     Redfish,
+    /// No machine at all, for testing the API's clients.
+    #[serde(rename = "fake-hardware")]
+    #[strum(serialize = "fake-hardware")]
+    Fake,
 }
 
 /// Ironic's `redfish_verify_ca`: a boolean, or the path of a CA file on the server.
@@ -121,6 +125,7 @@ impl DriverInfo {
             )
         };
         Ok(match driver {
+            Driver::Fake => None,
             Driver::Ipmi => {
                 self.refuse_unsupported_ipmi()?;
                 let ipmi = self.ipmi_settings()?;
@@ -167,17 +172,26 @@ impl DriverInfo {
         }
     }
 
-    fn refuse_unsupported_ipmi(&self) -> Result<(), Invalid> {
+    /// Why the BMC is of a kind that our IPMI client cannot drive, if it is.
+    pub fn unsupported_ipmi(&self) -> Option<String> {
         let given = |key: &str| self.other.get(key).filter(|value| !value.is_null() && **value != "");
         let bridging = given("ipmi_bridging").filter(|mode| **mode != "no" && **mode != false);
         let bridged =
             bridging.map(|_| "ipmi_bridging").or(BRIDGING.into_iter().find(|key| given(key).is_some()));
-        let refusal = if let Some(key) = bridged {
+        Some(if let Some(key) = bridged {
             format!("bridged IPMI ({key}) is not supported; use Redfish")
         } else if given("ipmi_hex_kg_key").is_some() {
             "a Kg key (ipmi_hex_kg_key) is not supported; clear it on the BMC, or use Redfish".into()
         } else if given("ipmi_protocol_version").is_some_and(|version| *version == "1.5" || *version == 1.5) {
             "IPMI 1.5 (ipmi_protocol_version) is not supported; the BMC must speak IPMI 2.0".into()
+        } else {
+            return None;
+        })
+    }
+
+    fn refuse_unsupported_ipmi(&self) -> Result<(), Invalid> {
+        let refusal = if let Some(why) = self.unsupported_ipmi() {
+            why
         } else if self.ipmi_password.as_ref().is_some_and(|text| text.expose().len() > IPMI_PASSWORD_BYTES) {
             "an IPMI password has at most 20 bytes; set a shorter one on the BMC".into()
         } else if self.ipmi_username.as_ref().is_some_and(|text| text.len() > IPMI_USER_BYTES) {

@@ -31,6 +31,7 @@ mod driver;
 mod event;
 mod hardware;
 mod hint;
+pub mod import;
 mod lenient;
 mod mac;
 mod name;
@@ -68,7 +69,7 @@ pub use network::{Attachment, CTLPLANE, Network, Pool, Rack, Route, Segment, VLA
 pub use node::{Fault, Findings, NextBoot, Node, Port, protection_refusal, wire_of};
 pub use plan::{ALLOW_ERASE, Action, Plan, PlannedAddress, PlannedResource, PlannedServer};
 pub use root_disk::{NoRootDisk, RootDemand, choose_root_disk};
-pub use secret::{MASK, Secret};
+pub use secret::{MASK, Secret, is_secret};
 pub use sensor::{Health, LogEntry, Sensor, SensorKind};
 pub use settings::{InspectInterface, InstanceInfo, NodeSettings, Properties, check_architecture};
 pub use stack::{Stack, StackEvent, StackStatus};

@@ -7,6 +7,12 @@ use serde::{Deserialize, Serialize};
 /// What a secret reads back as.
 pub const MASK: &str = "******";
 
+/// Whether a key's name says that its value must never read back.
+pub fn is_secret(key: &str) -> bool {
+    let words = ["password", "passwd", "secret", "token", "_key", "community", "configdrive", "image_url"];
+    words.iter().any(|word| key.to_lowercase().contains(word))
+}
+
 /// Serialises as itself, for the sealed store and for requests, but never prints.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]

@@ -11,14 +11,17 @@
 
 mod emit;
 mod node;
+mod pasted;
 mod read;
 mod scalar;
 mod span;
+mod text;
 
 pub use emit::to_yaml;
 pub use node::{Entry, Kind, Node};
-pub use read::{Error, parse, parse_source};
+pub use read::{Error, parse, parse_source, parse_with_repeats};
 pub use span::Span;
+pub use text::{NotText, decode};
 
 /// How deeply lists and mappings may nest. It keeps recursion over a tree safe, and leaves room to
 /// embed the tree in other JSON, which `serde_json` reads to 128 levels.

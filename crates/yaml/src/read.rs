@@ -1,13 +1,13 @@
 //! Builds the tree from the parser's events: anchors, merge keys and limits.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 use serde::de::IgnoredAny;
 
 use crate::node::NODE_WEIGHT;
-use crate::{Entry, Kind, MAX_DEPTH, Node, Span, scalar};
+use crate::{Entry, Kind, MAX_DEPTH, Node, Span, pasted, scalar};
 
 const MAX_TEXT_MIB: usize = 16;
 /// The limit on [`Node::weight`], aliases written out.
@@ -30,6 +30,15 @@ pub fn parse(text: &str) -> Result<Node, Error> {
 
 /// Like [`parse`], with `source` in every span, for a caller that mixes nodes of several texts.
 pub fn parse_source(text: &str, source: u32) -> Result<Node, Error> {
+    read(text, source).map(|(root, _)| root)
+}
+
+/// Like [`parse`], with the entries that took the place of an earlier one with the same key.
+pub fn parse_with_repeats(text: &str) -> Result<(Node, Vec<Entry>), Error> {
+    read(text, 0)
+}
+
+fn read(text: &str, source: u32) -> Result<(Node, Vec<Entry>), Error> {
     let body = text.strip_prefix('\u{feff}').unwrap_or(text);
     if text.len() > MAX_TEXT_MIB << 20 {
         let message = format!("the file is larger than {MAX_TEXT_MIB} MiB");
@@ -51,8 +60,9 @@ pub fn parse_source(text: &str, source: u32) -> Result<Node, Error> {
         is_json,
         anchors: HashMap::new(),
         weight: 0,
+        repeats: Vec::new(),
     };
-    reader.document()
+    Ok((reader.document()?, reader.repeats))
 }
 
 struct Reader<'a> {
@@ -64,6 +74,7 @@ struct Reader<'a> {
     is_json: bool,
     anchors: HashMap<usize, Node>,
     weight: usize,
+    repeats: Vec<Entry>,
 }
 
 impl<'a> Reader<'a> {
@@ -85,7 +96,13 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Error> {
         match self.events.next() {
             Some(Ok((event, span))) => Ok((event, self.span(&span.start, &span.end))),
-            Some(Err(error)) => Err(self.error(self.span(error.marker(), error.marker()), error.info())),
+            Some(Err(error)) => {
+                let mut error = self.error(self.span(error.marker(), error.marker()), error.info());
+                error
+                    .message
+                    .extend(pasted::suspect(self.text, error.line).map(|cause| format!("; {cause}")));
+                Err(error)
+            }
             None => Err(self.error(Span { source: self.source, offset: 0, len: 0 }, "the file ends early")),
         }
     }
@@ -151,10 +168,12 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, mut whole: Span, depth: usize) -> Result<Node, Error> {
-        let (mut merged, mut own) = (Vec::new(), Vec::new());
+        let (mut merged, mut own) = (Vec::new(), Vec::<Entry>::new());
         loop {
             let (event, key_span) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
+                let mut seen = HashSet::new();
+                self.repeats.extend(own.iter().filter(|entry| !seen.insert(entry.key.clone())).cloned());
                 return Ok(Node::map(merged.into_iter().chain(own), closed(whole, key_span)));
             }
             let merges = event.scalar().is_some_and(|(text, style)| text == "<<" && style.is_plain());

@@ -81,6 +81,13 @@ fn mistakes_are_placed_and_quote_no_value() {
 }
 
 #[test]
+fn what_pasting_has_spoiled_is_named() {
+    assert!(refusal("a:\u{a0}1\nb: 2\n").contains("line 1 has a no-break space"));
+    assert!(refusal("{\n“a”: “b: c”\n}").contains("line 2 has curly quotes"));
+    assert!(refusal("```yaml\na: 1\n```\n").contains("line 1 has a Markdown code fence"));
+}
+
+#[test]
 fn size_nesting_and_aliases_are_limited() {
     let nested = |levels: usize, inner: &str| format!("{}{inner}{}", "[".repeat(levels), "]".repeat(levels));
     let deepest = read(&nested(MAX_DEPTH, ""));

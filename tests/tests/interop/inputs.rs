@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
-use undercroft_tests::{Ran, binary};
+use serde_json::{Value, json};
+use undercroft_tests::{Ran, Site, binary};
 
 use crate::corpus;
 
@@ -45,30 +45,54 @@ fn template_merge_takes_merge_pys_arguments_and_gives_its_result() {
 
 #[test]
 #[ignore = "run by cargo xtask interop"]
-fn node_import_reads_tripleos_lists() {
+fn node_import_reads_every_shape() {
     let dir = corpus("inventory");
     let expected = read(&dir.join("expected.json"));
-    let lists: Vec<_> = expected
-        .as_object()
-        .unwrap()
-        .iter()
-        .filter(|(file, list)| list["format"] == "tripleo" && !file.ends_with(".csv"))
-        .collect();
-    assert!(!lists.is_empty());
-    for (file, list) in lists {
-        let ours = Ran::from(
-            Command::new(binary()).args(["node", "import", "--dry-run", "--json"]).arg(dir.join(file)),
-        )
-        .json();
-        let facts = |node: &Value| {
-            ["/name", "/macs", "/bmc/address", "/bmc/port", "/bmc/user"]
-                .map(|at| node.pointer(at).cloned().unwrap_or_default())
+    assert!(!expected.as_object().unwrap().is_empty());
+    for (file, list) in expected.as_object().unwrap() {
+        let site = Site::server();
+        let import = |options: &str| {
+            Ran::from(site.command(&format!("node import --json {options}")).arg(dir.join(file)))
         };
-        let has_bmc =
-            |node: &&Value| node["bmc"]["protocol"].as_str().is_some_and(|protocol| protocol != "ssh");
-        let nodes = |list: &Value| {
-            Vec::from_iter(list["nodes"].as_array().unwrap().iter().filter(has_bmc).map(facts))
-        };
-        assert_eq!(nodes(&ours), nodes(list), "{file}");
+        let ran = import("--dry-run");
+        let said = format!("{}{}", ran.stdout, ran.stderr);
+        let ours = ran.json();
+        let nodes = list["nodes"].as_array().unwrap();
+        let (skipped, read): (Vec<_>, Vec<_>) = nodes
+            .iter()
+            .partition(|node| node["bmc"]["protocol"] == "ssh" || node["bmc"]["bridging"].is_object());
+        let listed = |key: &str| ours[key].as_array().unwrap().iter();
+        assert_eq!(
+            Vec::from_iter(listed("nodes").map(facts)),
+            Vec::from_iter(read.iter().copied().map(facts)),
+            "{file}"
+        );
+        assert!(
+            listed("skipped").map(|node| &node["name"]).eq(skipped.iter().map(|node| &node["name"])),
+            "{file}"
+        );
+        for password in nodes.iter().filter_map(|node| node["bmc"]["password"].as_str()) {
+            assert!(!said.contains(password), "{file}");
+        }
+
+        // No password reads back, so the expected ones are imported, and must change nothing.
+        let enrolled = import("").json();
+        let login = |(ours, theirs): (&Value, &&Value)| json!({"uuid": ours["uuid"], "password": theirs["bmc"]["password"], "system_id": theirs["bmc"]["system_id"]});
+        let logins = Vec::from_iter(enrolled["nodes"].as_array().unwrap().iter().zip(&read).map(login));
+        site.write("logins.json", json!(logins).to_string());
+        for report in [site.json("node import logins.json"), import("").json()] {
+            assert!(
+                report["nodes"].as_array().unwrap().iter().all(|node| node["action"] == "keep"),
+                "{file}: {report}"
+            );
+        }
     }
+}
+
+fn facts(node: &Value) -> [Value; 6] {
+    let at = ["/name", "/macs", "/bmc/protocol", "/bmc/address", "/bmc/port", "/bmc/user"];
+    at.map(|at| match node.pointer(at) {
+        Some(vendors) if vendors == "idrac" || vendors == "ilo" => "redfish".into(),
+        value => value.cloned().unwrap_or_default(),
+    })
 }

@@ -8,6 +8,7 @@ mod hardware;
 mod hot;
 mod images;
 mod metadata;
+mod node_lists;
 mod nodes;
 mod qemu;
 mod refusals;

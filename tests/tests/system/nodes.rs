@@ -6,8 +6,6 @@ use undercroft_tests::{Ran, Site, eventually, project};
 #[test]
 fn a_node_goes_from_a_list_to_active_and_back() {
     let site = Site::lab("--machines sim --nodes 2");
-    site.run("node import lab/instackenv.json")
-        .failed_saying(&["nothing was imported", "node0 exists already"]);
     for node in ["node0", "node1"] {
         site.run(&format!("node delete {node}")).succeeded();
     }

@@ -2,13 +2,9 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use undercroft_model::{MASK, Node, Port, PowerState};
+use undercroft_model::{MASK, Node, Port, PowerState, is_secret};
 
 use crate::links::Origin;
-
-/// Parts of the names of keys whose values never read back.
-const SECRET_WORDS: [&str; 8] =
-    ["password", "passwd", "secret", "token", "_key", "community", "configdrive", "image_url"];
 
 fn time(time: Option<Timestamp>) -> Option<String> {
     time.map(|time| {
@@ -22,7 +18,7 @@ fn power(state: Option<PowerState>) -> Option<String> {
 
 fn masked(value: Value) -> Value {
     let entry = |(key, value): (String, Value)| {
-        let secret = SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word));
+        let secret = is_secret(&key);
         (key, if secret { MASK.into() } else { masked(value) })
     };
     match value {

@@ -4,10 +4,11 @@ mod bmc;
 mod catalog;
 mod fleet;
 mod images;
+mod node_list;
 mod nodes;
 
 use axum::Router;
-use axum::routing::{delete, get, post, put};
+use axum::routing::{delete, get, put};
 use undercroft_model::{Flavor, Image, Key};
 
 use crate::Site;
@@ -22,7 +23,7 @@ pub(crate) fn router() -> Router<Site> {
         .route("/keys/{name}", delete(catalog::delete::<Key>))
         .route("/networks", get(catalog::networks).post(catalog::add_network))
         .route("/networks/{name}", delete(catalog::delete_network))
-        .route("/enrolments", post(nodes::enrol))
+        .route("/node-list", get(node_list::export).post(node_list::import))
         .route("/fleet", get(fleet::changes))
         .route("/nodes/{node}/timeline", get(nodes::timeline))
         .route("/nodes/{node}/why", get(nodes::why))

@@ -1,57 +1,22 @@
-//! Enrolling many nodes at once, and following what nodes do.
+//! Following what nodes do.
 
 use std::collections::HashMap;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use axum::http::StatusCode;
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use undercroft_client::wire::{Enrolment, ServerProgress, TimelineEvent};
-use undercroft_model::{Diagnosis, Hardware, Node, Port, ProvisionState};
+use undercroft_client::wire::{ServerProgress, TimelineEvent};
+use undercroft_model::{Diagnosis, Hardware, ProvisionState};
 use undercroft_stack::Resource;
 use uuid::Uuid;
 
 use crate::Site;
 use crate::error::{ApiError, Result};
 use crate::heat::find_stack;
-use crate::ironic::{find_node, view};
-use crate::links::Origin;
+use crate::ironic::find_node;
 
 const TIMELINE_PAGE: u32 = 1000;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Enrolments {
-    nodes: Vec<Enrolment>,
-}
-
-pub(super) async fn enrol(
-    State(site): State<Site>,
-    origin: Origin,
-    Json(Enrolments { nodes }): Json<Enrolments>,
-) -> Result<(StatusCode, Json<Value>)> {
-    let mut writer = site.store.write().await?;
-    let mut shown = Vec::new();
-    for Enrolment { node: settings, macs } in nodes {
-        settings.validate()?;
-        let (id, now) = (Uuid::new_v4(), Timestamp::now());
-        let port = |mac| Port {
-            id: Uuid::new_v4(),
-            node: id,
-            mac,
-            pxe_enabled: true,
-            physical_network: None,
-            created_at: now,
-        };
-        let node = Node { ports: macs.into_iter().map(port).collect(), ..Node::new(id, settings, now) };
-        writer.add_node(&node).await?;
-        shown.push(view::node(&node, &origin));
-    }
-    writer.commit().await?;
-    Ok((StatusCode::CREATED, Json(json!({ "nodes": shown }))))
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

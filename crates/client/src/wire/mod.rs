@@ -12,4 +12,4 @@ pub use ironic::{
     CleanStep, ConfigDrive, NewPort, Node, Port, PowerRequest, PowerTarget, ProvisionRequest, StepInterface,
     StepName, Verb,
 };
-pub use native::{Enrolment, ImageUpload, NetworkView, ServerProgress, TimelineEvent};
+pub use native::{Enrolment, ImageUpload, ImportOptions, NetworkView, ServerProgress, TimelineEvent};

@@ -15,9 +15,17 @@ pub struct ImageUpload {
     pub max_gib: Option<u32>,
 }
 
+/// The query of a node list's import.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ImportOptions {
+    pub dry_run: bool,
+    /// Refuses a node that is enrolled already, instead of changing it.
+    pub only_new: bool,
+}
+
 /// A node with its ports.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug)]
 pub struct Enrolment {
     pub node: NodeSettings,
     pub macs: Vec<MacAddr>,

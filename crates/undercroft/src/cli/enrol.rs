@@ -1,69 +1,19 @@
-//! `undercroft node import`, `add` and `set`.
+//! `undercroft node add` and `set`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use undercroft_client::wire::{Enrolment, NewPort, Node};
-use undercroft_inventory::{ListedNode, read_node_list};
 use undercroft_model::{
     BAREMETAL, BmcUrl, BootInterface, Driver, DriverInfo, Fingerprint, InspectInterface, MacAddr,
     NodeSettings, Properties, VerifyCa, check_capability, check_name,
 };
 
 use super::connect::connect;
-use super::output::{Output, cell, remark, table};
+use super::output::Output;
 use super::prompt::bmc_password;
-use super::{key_value, node, read_text};
-
-pub(super) async fn import(file: &Path, dry_run: bool, out: Output) -> Result<()> {
-    let list = read_node_list(&read_text(file)?).map_err(|problems| {
-        let problems: String = problems
-            .iter()
-            .map(|problem| format!("\n{}:{}: {}", file.display(), problem.line, problem.message))
-            .collect();
-        anyhow!("nothing was imported{problems}")
-    })?;
-    list.warnings.iter().for_each(|warning| {
-        remark(format!("warning: {}:{}: {}", file.display(), warning.line, warning.message))
-    });
-    // A dry run only reports what the file holds.
-    ensure!(dry_run || !list.nodes.is_empty(), "{} has no node that can be enrolled", file.display());
-    let warnings = Vec::from_iter(list.warnings.iter().map(ToString::to_string));
-    let nodes: Vec<Enrolment> = list
-        .nodes
-        .into_iter()
-        .map(|ListedNode { settings, macs }| Enrolment { node: settings, macs })
-        .collect();
-    let mut shown: Vec<Value> = nodes.iter().map(summary).collect();
-    if !dry_run {
-        let enrolled = connect()?.enrol(&nodes).await.context("nothing was imported")?;
-        shown.iter_mut().zip(enrolled).for_each(|(shown, node)| shown["uuid"] = json!(node.uuid));
-        remark(format!(
-            "enrolled {} node(s); `undercroft node provide` wipes them and makes them available",
-            nodes.len()
-        ));
-    }
-    out.show(&json!({"nodes": shown, "warnings": warnings}), || {
-        let row = |node: &Value| {
-            [cell(&node["name"]), cell(&node["bmc"]["url"]), cell(&node["bmc"]["user"]), cell(&node["macs"])]
-        };
-        table([["NAME", "BMC", "USER", "MACS"].map(str::to_owned)].into_iter().chain(shown.iter().map(row)))
-    })
-}
-
-fn summary(Enrolment { node, macs }: &Enrolment) -> Value {
-    let bmc = node.bmc().ok().flatten().map(|access| {
-        json!({
-            "protocol": node.driver,
-            "address": access.url.host.trim_matches(['[', ']']),
-            "port": access.url.port,
-            "user": Some(&access.user).filter(|user| !user.is_empty()),
-            "url": access.url.to_string(),
-        })
-    });
-    json!({"name": node.name, "macs": macs, "bmc": bmc})
-}
+use super::{key_value, node};
 
 #[derive(clap::Args)]
 #[command(after_help = "The password comes from UNDERCROFT_BMC_PASSWORD, or from a prompt.")]

@@ -15,6 +15,7 @@ mod init;
 mod lab;
 mod lifecycle;
 mod node;
+mod node_list;
 mod output;
 mod prompt;
 mod ramdisk;
@@ -112,11 +113,10 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
-/// Reads a text file, less the byte order mark that Windows editors add.
 fn read_text(path: &std::path::Path) -> Result<String> {
     use anyhow::Context;
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let read = || anyhow::Ok(undercroft_yaml::decode(&std::fs::read(path)?)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Parses an argument of the form `KEY=VALUE`.

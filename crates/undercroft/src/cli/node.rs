@@ -1,7 +1,6 @@
 //! `undercroft node`.
 
 use std::net::Ipv4Addr;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -10,17 +9,14 @@ use undercroft_client::wire::{Node, Port, Verb};
 use super::connect::connect;
 use super::output::{Output, cell, table};
 use super::prompt::Consent;
-use super::{console, deploy, diagnose, enrol, hardware, lifecycle};
+use super::{console, deploy, diagnose, enrol, hardware, lifecycle, node_list};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Enrol the nodes in TripleO's instackenv.json, all or none
-    Import {
-        file: PathBuf,
-        /// Only read the file and show its nodes; needs no server
-        #[arg(long)]
-        dry_run: bool,
-    },
+    /// Enrol or update the nodes in a list, all or none
+    Import(node_list::Import),
+    /// Write the nodes as a list that imports again, without passwords
+    Export(node_list::Export),
     /// Enrol one node
     Add(enrol::Add),
     /// Change a node
@@ -103,7 +99,8 @@ pub(super) enum Command {
 
 pub(super) async fn run(command: Command, out: Output) -> Result<()> {
     match command {
-        Command::Import { file, dry_run } => enrol::import(&file, dry_run, out).await,
+        Command::Import(import) => node_list::import(import, out).await,
+        Command::Export(export) => node_list::export(export, out).await,
         Command::Add(add) => enrol::add(add, out).await,
         Command::Set(set) => enrol::set(set, out).await,
         Command::List => list(&connect()?.nodes().await?, out),

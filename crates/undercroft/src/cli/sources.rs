@@ -60,10 +60,11 @@ impl FileSystem {
 
 impl Loader for FileSystem {
     fn load(&self, path: &str) -> Result<Option<String>, String> {
-        let text = match std::fs::read_to_string(path) {
+        let bytes = match std::fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             result => result.map_err(|error| error.to_string())?,
         };
+        let text = undercroft_yaml::decode(&bytes).map_err(|error| error.to_string())?;
         self.0.borrow_mut().insert(path.to_owned(), text.clone());
         Ok(Some(text))
     }
