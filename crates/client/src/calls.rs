@@ -77,9 +77,15 @@ impl Client {
 
     /// Waits for the node's operation to end, which the server's timeouts ensure.
     pub async fn settle(&self, node: &str) -> Result<Node, Error> {
+        self.watch(node, |_| {}).await
+    }
+
+    /// As [`Self::settle`], and shows `see` the node each time that it is read.
+    pub async fn watch(&self, node: &str, mut see: impl FnMut(&Node)) -> Result<Node, Error> {
         let mut pause = Duration::from_millis(20);
         loop {
             let node = self.node(node).await?;
+            see(&node);
             if node.provision_state.is_resting() && node.target_power_state.is_none() {
                 return match node.last_error.clone() {
                     Some(reason) => Err(Error::NodeFailed { node: node.label(), reason }),

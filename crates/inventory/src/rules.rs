@@ -95,7 +95,11 @@ impl TryFrom<Written> for Rule {
 }
 
 fn fact(name: &str) -> Result<Fact, String> {
-    name.parse().map_err(|_| format!("{name:?} is not a fact; there are {}", Fact::VARIANTS.join(", ")))
+    name.parse().map_err(|_| {
+        let mut facts = Fact::VARIANTS.to_vec();
+        facts.sort_by(|a, b| strsim::jaro_winkler(name, b).total_cmp(&strsim::jaro_winkler(name, a)));
+        format!("{name:?} is not a fact; the facts, nearest first, are {}", facts.join(", "))
+    })
 }
 
 fn pieces(template: &str) -> Result<Vec<Piece>, String> {
@@ -166,7 +170,7 @@ mod tests {
     #[test]
     fn a_mistaken_rule_is_refused_with_the_cause() {
         for (rule, cause) in [
-            (json!({"when": {"cpu": 1}, "name": "a"}), "there are cpus, memory_mb"),
+            (json!({"when": {"cpu": 1}, "name": "a"}), "nearest first, are cpus, "),
             (json!({"when": {"cpus": "many"}, "name": "a"}), "whole number"),
             (json!({"when": {"cpus": 1}}), "sets nothing"),
             (json!({"name": "{serial"}), "lacks a }"),

@@ -1,9 +1,9 @@
 //! The provision states, under Ironic's names, and the one table of moves between them.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
+use strum::{Display, EnumString, VariantNames};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 #[strum(serialize_all = "lowercase")]
 pub enum ProvisionState {

@@ -36,6 +36,8 @@ pub struct Placement {
     pub node_name: String,
     pub address: Ipv4Addr,
     pub image_name: String,
+    /// Whether deleting the server leaves its node as it is.
+    pub retained: bool,
 }
 
 impl Resource {
@@ -47,6 +49,7 @@ impl Resource {
             node_name: home.node_name.clone(),
             address: home.address,
             image_name: server.image.name.clone(),
+            retained: record.current.as_ref().is_some_and(|current| current.retain),
         });
         Some(Self {
             name: record.name.clone(),

@@ -2,6 +2,7 @@
 
 mod boot;
 mod conductor;
+mod strays;
 
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -66,6 +67,10 @@ fn seconds(given: Option<NonZeroU32>, usual: Duration) -> Duration {
     given.map_or(usual, |given| Duration::from_secs(given.get().into()))
 }
 
+fn line_at(text: &str, offset: usize) -> usize {
+    text.get(..offset).unwrap_or_default().matches('\n').count() + 1
+}
+
 impl Location {
     /// For commands that have no flags for it.
     pub(crate) fn from_environment() -> Self {
@@ -100,8 +105,12 @@ impl Config {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         // The error's own display quotes the line, which may hold the database's password.
         let config: Self = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+            let line = line_at(text, error.span().map_or(0, |span| span.start));
+            // A key that is missing here often stands elsewhere, or is misspelled, so strays come first.
+            match strays::explain(text).as_slice() {
+                [] => anyhow!("line {line}: {}", error.message()),
+                strays => anyhow!(strays.join("\n  ")),
+            }
         })?;
         let is_postgres = |url: &Secret| {
             ["postgres://", "postgresql://"].iter().any(|start| url.expose().starts_with(start))
@@ -173,7 +182,8 @@ mod tests {
 
     #[test]
     fn mistakes_are_named_without_quoting_the_file() {
-        assert!(error("\nlisen = 1").starts_with("line 2: unknown field `lisen`"));
+        assert_eq!(error("\nlisen = 1"), "line 2: unknown key `lisen`; did you mean `listen`?");
+        assert!(error("[ctlplane]\n[stacks]\ninterface = 'e'").ends_with("it belongs in [ctlplane]"));
         assert!(!error("database = \"postgres://u:hunter2@h").contains("hunter2"));
         assert!(error(&EXAMPLE.replace("198.18.0.1/24", "198.18.0.20/24")).contains("lies in the pool"));
         let rack = "[[ctlplane.racks]]\nname = 'r2'\ncidr = '198.18.0.0/25'\ngateway = '198.18.0.2'\n\

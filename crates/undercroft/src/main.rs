@@ -9,8 +9,6 @@ mod server;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    cli::run(cli::Arguments::parse()).unwrap_or_else(cli::report)
+    cli::run(cli::parse())
 }

@@ -51,6 +51,7 @@ const PACKAGES: &[Package] = &[
     files(Demo, "systemd-boot-efi"),
     tool(Demo, "util-linux", "unshare"),
     tool(Demo, "xz-utils", "xz"),
+    tool(Test, "bsdutils", "script"),
     tool(Test, "btrfs-progs", "mkfs.btrfs"),
     tool(Test, "busybox", "busybox"),
     tool(Test, "bzip2", "bzip2"),

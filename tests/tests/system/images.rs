@@ -55,7 +55,7 @@ fn an_image_is_downloaded_verified_and_unpacked() {
         format!("disk.raw.gz --checksum sha512:{sum} --format raw"),
     ] {
         let ran = site.run(&format!("--json image import a {options}"));
-        assert_eq!(ran.stderr, "");
+        assert!(ran.stderr.contains("] importing a\n") && !ran.stderr.contains("warning"), "{}", ran.stderr);
         assert_eq!(ran.json()["digest"], digest, "{options}");
     }
     assert!(site.run(&format!("image import a {web}/disk.raw")).succeeded().stderr.contains("not verified"));

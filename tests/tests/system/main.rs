@@ -7,6 +7,7 @@ mod faults;
 mod hardware;
 mod hot;
 mod images;
+mod manners;
 mod metadata;
 mod node_lists;
 mod nodes;

@@ -51,7 +51,11 @@ pub(super) async fn phases(State(site): State<Site>, Path(name): Path<String>) -
 
 pub(super) async fn hardware(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Hardware>> {
     let hardware = find_node(&mut site.store.read().await?, &name).await?.hardware;
-    hardware.map(Json).ok_or_else(|| ApiError::not_found(format!("no agent has run on node {name} yet")))
+    hardware.map(Json).ok_or_else(|| {
+        ApiError::not_found(format!(
+            "no agent has run on node {name} yet; `undercroft node inspect {name}` boots one"
+        ))
+    })
 }
 
 pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Value>> {
@@ -73,6 +77,7 @@ pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) 
             image: place.image_name,
             provision_state,
             maintenance: node.maintenance,
+            retained: place.retained,
             stage: activity
                 .as_ref()
                 .map_or_else(|| provision_state.to_string(), |activity| activity.stage.into()),

@@ -60,6 +60,8 @@ pub struct ServerProgress {
     pub image: String,
     pub provision_state: ProvisionState,
     pub maintenance: bool,
+    /// Its deletion policy is `Retain`, so deleting it leaves its node as it is.
+    pub retained: bool,
     /// A few words for people, such as `loading the ramdisk`.
     pub stage: String,
     /// How much of the image is written, while it is being written.

@@ -23,6 +23,7 @@ pub(super) enum Command {
     Power {
         #[command(flatten)]
         target: Target,
+        /// What to do
         action: Action,
     },
     /// Read temperatures, fans, voltages and power
@@ -41,6 +42,7 @@ pub(super) enum Command {
 pub(super) struct Target {
     /// ipmi://HOST[:PORT] or redfish[+http]://HOST[:PORT][/SYSTEM-PATH]
     url: BmcUrl,
+    /// The login; its password comes from UNDERCROFT_BMC_PASSWORD, or from a prompt
     #[arg(long, value_name = "NAME")]
     user: String,
     /// Redfish: accept only the certificate with this SHA-256 fingerprint

@@ -15,18 +15,24 @@ use super::{key_value, read_text};
 pub(super) enum FlavorCommand {
     /// Add a flavor; each figure is a minimum
     Create {
+        /// What templates call it
         name: String,
+        /// Logical CPUs
         #[arg(long, default_value_t = 0, value_name = "N")]
         cpus: u32,
+        /// Memory
         #[arg(long, default_value_t = 0, value_name = "MIB")]
         memory_mb: u32,
+        /// The size of the root disk
         #[arg(long, default_value_t = 0, value_name = "GIB")]
         disk_gb: u32,
         /// The size of the ephemeral partition that its servers get
         #[arg(long, default_value_t = 0, value_name = "GIB")]
         ephemeral_gb: u32,
+        /// The architecture, such as x86_64 [default: any]
         #[arg(long)]
         arch: Option<String>,
+        /// The resource class that the node must have
         #[arg(long, default_value = BAREMETAL, value_name = "CLASS")]
         resource_class: String,
         /// A trait that the node must have
@@ -42,7 +48,10 @@ pub(super) enum FlavorCommand {
     /// List the flavors
     List,
     /// Delete a flavor
-    Delete { name: String },
+    Delete {
+        /// Its name
+        name: String,
+    },
 }
 
 pub(super) async fn flavor(command: FlavorCommand, out: Output) -> Result<()> {
@@ -113,11 +122,19 @@ pub(super) async fn flavor(command: FlavorCommand, out: Output) -> Result<()> {
 #[derive(clap::Subcommand)]
 pub(super) enum KeyCommand {
     /// Add an OpenSSH public key
-    Add { name: String, file: PathBuf },
+    Add {
+        /// What templates and `node deploy --key` call it
+        name: String,
+        /// The public half, such as id_ed25519.pub
+        file: PathBuf,
+    },
     /// List the keys
     List,
     /// Delete a key; deployed nodes keep it
-    Delete { name: String },
+    Delete {
+        /// Its name
+        name: String,
+    },
 }
 
 pub(super) async fn key(command: KeyCommand, out: Output) -> Result<()> {
@@ -145,16 +162,21 @@ pub(super) async fn key(command: KeyCommand, out: Output) -> Result<()> {
 pub(super) enum NetworkCommand {
     /// Add a network; ctlplane comes from the server's configuration instead
     Create {
+        /// What templates call it
         name: String,
+        /// Its subnet
         #[arg(long, value_name = "ADDRESS/PREFIX")]
         cidr: Ipv4Net,
         /// Addresses to give out [default: all but the gateway]
         #[arg(long = "pool", value_name = "START-END", value_parser = parse_pool)]
         pools: Vec<Pool>,
+        /// Its router
         #[arg(long, value_name = "ADDRESS")]
         gateway: Option<Ipv4Addr>,
+        /// A name server (repeatable)
         #[arg(long, value_name = "ADDRESS")]
         dns: Vec<Ipv4Addr>,
+        /// The largest packet, in bytes
         #[arg(long, default_value_t = 1500)]
         mtu: u16,
         /// Mark it as reachable from outside the site
@@ -170,7 +192,10 @@ pub(super) enum NetworkCommand {
     /// List the networks, those of stacks too
     List,
     /// Delete a network
-    Delete { name: String },
+    Delete {
+        /// Its name
+        name: String,
+    },
 }
 
 fn parse_pool(text: &str) -> Result<Pool> {

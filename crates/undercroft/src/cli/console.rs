@@ -8,6 +8,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::connect::connect;
+use super::diagnostics::misuse;
 use super::output::{Output, remark};
 
 /// Ctrl-], as in telnet.
@@ -15,6 +16,7 @@ const DETACH: u8 = 0x1d;
 
 #[derive(clap::Args)]
 pub(super) struct Console {
+    /// Its name or UUID
     node: String,
     /// Print what was recorded during the last deploy, and do not attach
     #[arg(long)]
@@ -25,6 +27,9 @@ pub(super) struct Console {
 }
 
 pub(super) async fn run(Console { node, log, force }: Console, out: Output) -> Result<()> {
+    if out.json && !log {
+        return Err(misuse("a live console has no JSON form; add --log"));
+    }
     let client = connect()?;
     if log {
         let log = client.console_log(&node).await?;

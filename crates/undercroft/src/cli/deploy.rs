@@ -9,7 +9,7 @@ use undercroft_client::wire::{ConfigDrive, Node, ProvisionRequest, Verb};
 use undercroft_model::Trigger;
 
 use super::connect::connect;
-use super::lifecycle::{refuse_protected, refuse_stacks_node};
+use super::lifecycle::{await_deploy, refuse_protected, refuse_stacks_node};
 use super::output::{Output, remark};
 use super::prompt::Consent;
 use super::{node, read_text};
@@ -43,7 +43,9 @@ impl Contents {
 
 #[derive(clap::Args)]
 pub(super) struct Deploy {
+    /// An available node's name or UUID
     node: String,
+    /// The image, by the name that `image import` gave it
     #[arg(long, value_name = "NAME")]
     image: String,
     #[command(flatten)]
@@ -74,13 +76,14 @@ pub(super) async fn deploy(deploy: Deploy, out: Output) -> Result<()> {
         ("preserve_ephemeral", Value::Null),
     ];
     start(&client, &node, &info, ProvisionRequest { configdrive, ..Verb::Deploy.into() }).await?;
-    node::list(&[client.settle(&node.uuid.to_string()).await?], out)
+    await_deploy(&client, node, out).await
 }
 
 #[derive(clap::Args)]
 pub(super) struct Rebuild {
+    /// A deployed node's name or UUID
     node: String,
-    /// [default: the one that it was last deployed with]
+    /// The image [default: the one that it was last deployed with]
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
     #[command(flatten)]
@@ -119,7 +122,11 @@ pub(super) async fn rebuild(rebuild: Rebuild, out: Output) -> Result<()> {
 
     let info = [("image_source", json!(image)), ("preserve_ephemeral", json!(rebuild.preserve_ephemeral))];
     start(&client, &node, &info, ProvisionRequest { configdrive, ..Verb::Rebuild.into() }).await?;
-    node::list(&[if rebuild.wait { client.settle(&id).await? } else { client.node(&id).await? }], out)
+    if rebuild.wait {
+        await_deploy(&client, node, out).await
+    } else {
+        node::list(&[client.node(&id).await?], out)
+    }
 }
 
 async fn check_image(client: &Client, name: &str) -> Result<()> {

@@ -7,9 +7,10 @@ use std::process::ExitCode;
 use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report, Severity,
 };
+use serde_json::json;
 use undercroft_template::Diagnostic;
 
-use super::output::remark;
+use super::output::{Output, remark};
 
 /// Mistakes in templates, with the files that they point into.
 #[derive(Debug, thiserror::Error)]
@@ -19,20 +20,45 @@ pub(super) struct Mistakes {
     pub(super) files: BTreeMap<String, String>,
 }
 
-pub(crate) fn report(error: anyhow::Error) -> ExitCode {
+/// Wrong usage that the parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}; --help shows examples")]
+struct Misuse(&'static str);
+
+pub(super) fn misuse(advice: &'static str) -> anyhow::Error {
+    Misuse(advice).into()
+}
+
+/// What the parser objects to, without the usage that follows it.
+pub(super) fn gist(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let first = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    Vec::from_iter(first.split_whitespace()).join(" ")
+}
+
+pub(super) fn report(error: &anyhow::Error, out: Output) -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         // The reader, such as `head`, has all that it wants.
         return ExitCode::SUCCESS;
     }
-    match error.downcast::<Mistakes>() {
-        Ok(Mistakes { diagnostics, files }) => diagnostics.iter().for_each(|mistake| mark(mistake, &files)),
-        Err(error) => remark(format!("error: {}", chain(&error))),
+    let message = chain(error);
+    let mut for_scripts = json!({ "message": message });
+    if let Some(undercroft_client::Error::Refused { status, .. }) = error.downcast_ref() {
+        for_scripts["status"] = json!(status);
     }
-    ExitCode::FAILURE
+    match error.downcast_ref() {
+        Some(Mistakes { diagnostics, files }) => {
+            diagnostics.iter().for_each(|mistake| mark(mistake, files));
+            for_scripts["diagnostics"] = json!(diagnostics);
+        }
+        None => remark(format!("error: {message}")),
+    }
+    out.error(for_scripts);
+    if error.is::<Misuse>() { ExitCode::from(2) } else { ExitCode::FAILURE }
 }
 
 /// The error and its causes, less those that a message has quoted already.
-fn chain(error: &anyhow::Error) -> String {
+pub(super) fn chain(error: &anyhow::Error) -> String {
     error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |text, cause| {
         if text.contains(&cause) { text } else { format!("{text}: {cause}") }
     })

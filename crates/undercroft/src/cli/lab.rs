@@ -54,6 +54,7 @@ pub(crate) enum Command {
     Fault {
         /// The machine, such as node0
         node: String,
+        /// What goes wrong
         #[arg(value_enum)]
         fault: Fault,
         /// Take the fault away

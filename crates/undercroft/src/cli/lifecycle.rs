@@ -1,42 +1,36 @@
-//! The `undercroft node` commands that move nodes between states.
+//! The `undercroft node` commands that move nodes between states, or forget them.
 
 use std::net::Ipv4Addr;
 
 use anyhow::{Result, ensure};
-use futures_util::StreamExt;
-use undercroft_client::wire::{
-    CleanStep, Node, PowerTarget, ProvisionRequest, StepInterface, StepName, Verb,
-};
+use undercroft_client::wire::{CleanStep, Node, ProvisionRequest, StepInterface, StepName, Verb};
 use undercroft_client::{Client, Error};
+use undercroft_model::ProvisionState::{Available, Enroll, Manageable};
 use undercroft_model::{ProvisionState, Trigger, protection_refusal};
 
+use super::bulk::{Batch, Board, Outcome};
 use super::connect::connect;
 use super::node;
 use super::output::{Output, remark};
 use super::prompt::Consent;
+use super::selection::Selection;
 
-/// Bounds the connections that one command holds.
-const AT_ONCE: usize = 256;
-
+/// The arguments of an action that may have to ask first.
 #[derive(clap::Args)]
-pub(super) struct Selection {
-    #[arg(value_name = "NODE", required = true)]
-    nodes: Vec<String>,
+pub(super) struct Action {
+    #[command(flatten)]
+    pub(super) selection: Selection,
+    #[command(flatten)]
+    pub(super) consent: Consent,
 }
 
-impl Selection {
-    /// Fails before anything is asked or done if a name is wrong, or a node is a stack's or protected.
-    async fn fetch(&self, client: &Client) -> Result<Vec<Node>> {
-        let mut nodes: Vec<Node> = Vec::new();
-        for name in &self.nodes {
-            let node = client.node(name).await?;
-            refuse_stacks_node(&node)?;
-            refuse_protected(&node)?;
-            if nodes.iter().all(|other| other.uuid != node.uuid) {
-                nodes.push(node);
-            }
+impl Action {
+    /// Asks, unless the user has named every node.
+    pub(super) fn confirm_choice(&self, consequence: &str, batch: &Batch) -> Result<()> {
+        if !self.selection.is_broad() {
+            return Ok(());
         }
-        Ok(nodes)
+        self.consent.to_each(consequence, &Vec::from_iter(batch.going().map(standing)))
     }
 }
 
@@ -53,115 +47,36 @@ pub(super) fn refuse_protected(node: &Node) -> Result<()> {
     Ok(())
 }
 
-/// Takes every node through the requests that `route` gives for its state, and shows where each ended.
-async fn drive(
-    client: &Client,
-    nodes: Vec<Node>,
-    route: impl Fn(ProvisionState) -> Vec<ProvisionRequest>,
-    out: Output,
-) -> Result<()> {
-    let walk = async |mut node: Node| {
-        let id = node.uuid.to_string();
-        for request in route(node.provision_state) {
-            client.provision_with(&id, &request).await?;
-            node = client.settle(&id).await?;
-            remark(format!("{} is {}", node.label(), node.provision_state));
-        }
-        Ok::<_, Error>(node)
-    };
-    let total = nodes.len();
-    let results: Vec<_> = futures_util::stream::iter(nodes).map(walk).buffered(AT_ONCE).collect().await;
-    let done: Vec<Node> = results
-        .into_iter()
-        .filter_map(|result| result.map_err(|error| remark(format!("error: {error}"))).ok())
-        .collect();
-    ensure!(done.len() == total, "{} of {total} node(s) failed", total - done.len());
-    node::list(&done, out)
-}
-
-/// A node as the question before erasing lists it.
-fn doomed(node: &Node) -> String {
-    let later = if *node::field(node, "automated_clean") == false {
-        "; not wiped, but overwritten by its next deploy"
-    } else {
-        ""
-    };
-    format!("{} ({}{later})", node.label(), node.provision_state)
-}
-
-pub(super) async fn manage(selection: Selection, out: Output) -> Result<()> {
-    let client = connect()?;
-    let route = |state| if state == ProvisionState::Manageable { vec![] } else { vec![Verb::Manage.into()] };
-    drive(&client, selection.fetch(&client).await?, route, out).await
-}
-
-pub(super) async fn provide(selection: Selection, consent: Consent, out: Output) -> Result<()> {
-    let client = connect()?;
-    let nodes = selection.fetch(&client).await?;
-    let route = |state| match state {
-        ProvisionState::Available => vec![],
-        _ => from_manageable(state, Verb::Provide.into()),
-    };
-    let moved = nodes.iter().filter(|node| node.provision_state != ProvisionState::Available);
-    consent.to_erase(&Vec::from_iter(moved.map(doomed)))?;
-    drive(&client, nodes, route, out).await
-}
-
-pub(super) async fn undeploy(selection: Selection, consent: Consent, out: Output) -> Result<()> {
-    let client = connect()?;
-    let nodes = selection.fetch(&client).await?;
-    consent.to_erase(&Vec::from_iter(nodes.iter().map(doomed)))?;
-    drive(&client, nodes, |_| vec![Verb::Undeploy.into()], out).await
-}
-
-pub(super) async fn abort(node: &str, out: Output) -> Result<()> {
-    let client = connect()?;
-    client.provision(node, Verb::Abort).await?;
-    match client.settle(node).await {
-        // An abort that works ends in a failure state.
-        Ok(_) | Err(Error::NodeFailed { .. }) => node::list(&[client.node(node).await?], out),
-        Err(error) => Err(error.into()),
-    }
-}
-
-pub(super) async fn inspect(selection: Selection, out: Output) -> Result<()> {
-    let client = connect()?;
-    let nodes = selection.fetch(&client).await?;
-    let was_available = nodes.iter().any(|node| node.provision_state == ProvisionState::Available);
-    drive(&client, nodes, |state| from_manageable(state, Verb::Inspect.into()), out).await?;
-    remark("`undercroft node hardware NODE` shows what the agent found");
-    if was_available {
-        remark("inspected nodes are manageable; `undercroft node provide` makes them available again");
-    }
+fn refuse_erasing(node: &Node) -> Result<()> {
+    refuse_stacks_node(node)?;
+    refuse_protected(node)?;
+    let name = node.label();
+    ensure!(
+        !node.maintenance,
+        "node {name} is in maintenance; end that with `undercroft node set {name} --maintenance false`"
+    );
     Ok(())
 }
 
-pub(super) async fn clean(selection: Selection, full: bool, consent: Consent, out: Output) -> Result<()> {
-    let client = connect()?;
-    let nodes = selection.fetch(&client).await?;
-    for node in &nodes {
-        let (name, state) = (node.label(), node.provision_state);
-        ensure!(!state.holds_system(), "node {name} is in state {state}; undeploy it first");
+fn require(node: &Node, trigger: Trigger) -> Result<()> {
+    let (name, state) = (node.label(), node.provision_state);
+    ensure!(
+        state.after(trigger).is_some(),
+        "node {name} is in state {state}, which does not allow {trigger}"
+    );
+    Ok(())
+}
+
+/// For what [`from_manageable`] leads to.
+fn require_manageable(node: &Node, trigger: Trigger) -> Result<()> {
+    refuse_stacks_node(node)?;
+    let (name, state) = (node.label(), node.provision_state);
+    ensure!(!state.holds_system(), "node {name} is in state {state}; undeploy it first");
+    if state == Manageable || state.after(Trigger::Manage).is_some() {
+        Ok(())
+    } else {
+        require(node, trigger)
     }
-    consent.to_erase(&Vec::from_iter(
-        nodes.iter().map(|node| format!("{} ({})", node.label(), node.provision_state)),
-    ))?;
-    let step = if full { StepName::EraseDevices } else { StepName::EraseDevicesMetadata };
-    let clean_steps = vec![CleanStep { interface: StepInterface::Deploy, step }];
-    let last = ProvisionRequest { clean_steps, ..Verb::Clean.into() };
-    drive(&client, nodes, |state| from_manageable(state, last.clone()), out).await
-}
-
-pub(super) async fn adopt(name: &str, address: Option<Ipv4Addr>, out: Output) -> Result<()> {
-    let client = connect()?;
-    let last = ProvisionRequest { address, ..Verb::Adopt.into() };
-    drive(&client, vec![client.node(name).await?], |state| from_manageable(state, last.clone()), out).await
-}
-
-/// Neither touches a disk, so a stack's node and a protected one may be rescued too.
-pub(super) async fn rescue(name: &str, verb: Verb, out: Output) -> Result<()> {
-    let client = connect()?;
-    drive(&client, vec![client.node(name).await?], |_| vec![verb.into()], out).await
 }
 
 /// `last`, after `manage` where that is needed.
@@ -170,37 +85,167 @@ fn from_manageable(state: ProvisionState, last: ProvisionRequest) -> Vec<Provisi
     manage.into_iter().chain([last]).collect()
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(super) enum Power {
-    On,
-    Off,
-    /// Ask the operating system to shut down
-    SoftOff,
-    Reboot,
-    SoftReboot,
-    /// As last recorded
-    Status,
+/// Takes every node through the requests that `route` gives for its state.
+async fn drive(
+    client: &Client,
+    batch: Batch,
+    doing: &str,
+    route: impl Fn(ProvisionState) -> Vec<ProvisionRequest>,
+) -> Outcome {
+    let walk = async |node: &Node, board: &Board| {
+        let mut node = node.clone();
+        for request in route(node.provision_state) {
+            client.provision_with(&node.uuid.to_string(), &request).await?;
+            node = board.settle(&node).await?;
+        }
+        Ok(node)
+    };
+    batch.run(client, doing, walk).await
 }
 
-pub(super) async fn power(name: &str, action: Power, out: Output) -> Result<()> {
+/// A node as a question lists it.
+fn standing(node: &Node) -> String {
+    format!("{} ({})", node.label(), node.provision_state)
+}
+
+/// As [`standing`], before an automated cleaning.
+fn doomed(node: &Node) -> String {
+    if *node::field(node, "automated_clean") != false {
+        return standing(node);
+    }
+    format!("{} ({}; not wiped, but overwritten by its next deploy)", node.label(), node.provision_state)
+}
+
+pub(super) async fn manage(selection: Selection, out: Output) -> Result<()> {
+    let (client, nodes) = selection.targets().await?;
+    let batch = Batch::new(nodes, |node| require_manageable(node, Trigger::Manage));
+    let route = |state| if state == Manageable { vec![] } else { vec![Verb::Manage.into()] };
+    drive(&client, batch, "managing", route).await.show(out)
+}
+
+pub(super) async fn provide(Action { selection, consent }: Action, out: Output) -> Result<()> {
+    let (client, nodes) = selection.targets().await?;
+    let batch = Batch::new(nodes, |node| match node.provision_state {
+        Available => Ok(()),
+        _ => refuse_erasing(node).and_then(|()| require_manageable(node, Trigger::Provide)),
+    });
+    let moved = batch.going().filter(|node| node.provision_state != Available);
+    consent.to_erase(&Vec::from_iter(moved.map(doomed)))?;
+    let route =
+        |state| if state == Available { vec![] } else { from_manageable(state, Verb::Provide.into()) };
+    drive(&client, batch, "providing", route).await.show(out)
+}
+
+pub(super) async fn undeploy(Action { selection, consent }: Action, out: Output) -> Result<()> {
+    let (client, nodes) = selection.targets().await?;
+    let batch =
+        Batch::new(nodes, |node| refuse_erasing(node).and_then(|()| require(node, Trigger::Undeploy)));
+    consent.to_erase(&Vec::from_iter(batch.going().map(doomed)))?;
+    drive(&client, batch, "undeploying", |_| vec![Verb::Undeploy.into()]).await.show(out)
+}
+
+pub(super) async fn abort(action: Action, out: Output) -> Result<()> {
+    let (client, nodes) = action.selection.targets().await?;
+    let batch = Batch::new(nodes, |node| require(node, Trigger::Abort));
+    action.confirm_choice("This stops the work on, and cuts the power of", &batch)?;
+    let stop = async |node: &Node, board: &Board| {
+        let id = node.uuid.to_string();
+        client.provision(&id, Verb::Abort).await?;
+        match board.settle(node).await {
+            // An abort that works ends in a failure state.
+            Ok(_) | Err(Error::NodeFailed { .. }) => Ok(client.node(&id).await?),
+            Err(error) => Err(error.into()),
+        }
+    };
+    batch.run(&client, "aborting", stop).await.show(out)
+}
+
+pub(super) async fn inspect(action: Action, out: Output) -> Result<()> {
+    let (client, nodes) = action.selection.targets().await?;
+    let batch = Batch::new(nodes, |node| require_manageable(node, Trigger::Inspect));
+    action.confirm_choice("This may cut the power of, and boot the agent on", &batch)?;
+    let was_available = batch.going().any(|node| node.provision_state == Available);
+    let route = |state| from_manageable(state, Verb::Inspect.into());
+    drive(&client, batch, "inspecting", route).await.show(out)?;
+    remark("`undercroft node hardware NODE` shows what the agent found");
+    if was_available {
+        remark("inspected nodes are manageable; `undercroft node provide` makes them available again");
+    }
+    Ok(())
+}
+
+pub(super) async fn clean(Action { selection, consent }: Action, full: bool, out: Output) -> Result<()> {
+    let (client, nodes) = selection.targets().await?;
+    let batch = Batch::new(nodes, |node| {
+        refuse_erasing(node).and_then(|()| require_manageable(node, Trigger::Clean))
+    });
+    consent.to_erase(&Vec::from_iter(batch.going().map(standing)))?;
+    let step = if full { StepName::EraseDevices } else { StepName::EraseDevicesMetadata };
+    let clean_steps = vec![CleanStep { interface: StepInterface::Deploy, step }];
+    let last = ProvisionRequest { clean_steps, ..Verb::Clean.into() };
+    drive(&client, batch, "cleaning", |state| from_manageable(state, last.clone())).await.show(out)
+}
+
+pub(super) async fn adopt(name: &str, address: Option<Ipv4Addr>, out: Output) -> Result<()> {
     let client = connect()?;
-    let target = match action {
-        Power::On => Some(PowerTarget::On),
-        Power::Off => Some(PowerTarget::Off),
-        Power::SoftOff => Some(PowerTarget::SoftOff),
-        Power::Reboot => Some(PowerTarget::Reboot),
-        Power::SoftReboot => Some(PowerTarget::SoftReboot),
-        Power::Status => None,
+    let batch = Batch::new(vec![client.node(name).await?], |_| Ok(()));
+    let last = ProvisionRequest { address, ..Verb::Adopt.into() };
+    drive(&client, batch, "adopting", |state| from_manageable(state, last.clone())).await.show(out)
+}
+
+/// Neither touches a disk, so a stack's node and a protected one may be rescued too.
+pub(super) async fn rescue(name: &str, verb: Verb, out: Output) -> Result<()> {
+    let client = connect()?;
+    let batch = Batch::new(vec![client.node(name).await?], |_| Ok(()));
+    drive(&client, batch, "restarting", |_| vec![verb.into()]).await.show(out)
+}
+
+/// Waits for a deploy that has been started.
+pub(super) async fn await_deploy(client: &Client, node: Node, out: Output) -> Result<()> {
+    let wait = async |node: &Node, board: &Board| Ok(board.settle(node).await?);
+    Batch::new(vec![node], |_| Ok(())).run(client, "deploying", wait).await.show(out)
+}
+
+fn refuse_deleting(node: &Node) -> Result<()> {
+    refuse_stacks_node(node)?;
+    refuse_protected(node)?;
+    let (name, state) = (node.label(), node.provision_state);
+    ensure!(
+        node.maintenance || matches!(state, Enroll | Manageable | Available),
+        "node {name} is in state {state}; undeploy it, or put it in maintenance to forget it as it is"
+    );
+    Ok(())
+}
+
+/// The address that a deployed node, which only maintenance lets go, may be running at.
+fn address_in_use(node: &Node) -> Option<&str> {
+    let address = node::field(node, "driver_internal_info")["ctlplane_address"].as_str();
+    address.filter(|_| node.maintenance && node::power(node) != "off")
+}
+
+pub(super) async fn delete(Action { selection, consent }: Action, out: Output) -> Result<()> {
+    let (client, nodes) = selection.targets().await?;
+    let batch = Batch::new(nodes, refuse_deleting);
+    if selection.is_broad() || batch.going().any(|node| address_in_use(node).is_some()) {
+        let line = |node: &Node| match address_in_use(node) {
+            Some(address) => {
+                format!(
+                    "{} may still be using {address}, which will be given to another node",
+                    standing(node)
+                )
+            }
+            None => standing(node),
+        };
+        consent.to_each("This forgets", &Vec::from_iter(batch.going().map(line)))?;
+    }
+    let forget = async |node: &Node, _: &Board| {
+        client.delete_node(&node.uuid.to_string()).await?;
+        Ok(node.clone())
     };
-    let node = match target {
-        Some(target) => {
-            client.power(name, target).await?;
-            client.settle(name).await?
-        }
-        None => {
-            remark("as last recorded; `undercroft bmc power` asks the BMC itself");
-            client.node(name).await?
-        }
-    };
-    out.show(&node, || node::power(&node).to_owned())
+    let outcome = batch.run(&client, "deleting", forget).await;
+    if out.json && !selection.is_single() {
+        return outcome.show(out);
+    }
+    outcome.succeeded().try_for_each(|node| out.deleted("node", &node.label()))?;
+    outcome.check()
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod bmc;
+mod bulk;
 mod catalog;
 mod connect;
 mod console;
@@ -8,8 +9,10 @@ mod deploy;
 mod diagnose;
 mod diagnostics;
 mod doctor;
+mod edit;
 mod enrol;
 mod hardware;
+mod help;
 mod image;
 mod init;
 mod lab;
@@ -17,8 +20,11 @@ mod lifecycle;
 mod node;
 mod node_list;
 mod output;
+mod power;
+mod progress;
 mod prompt;
 mod ramdisk;
+mod selection;
 mod sources;
 mod stack;
 mod template;
@@ -26,9 +32,8 @@ mod template;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
-pub(crate) use diagnostics::report;
 use output::Output;
 
 use crate::config::Location;
@@ -36,10 +41,10 @@ use crate::logging::{self, LogFormat};
 use crate::server;
 
 #[derive(Parser)]
-#[command(name = "undercroft", version, about, after_help = "To see it work: undercroft lab demo")]
+#[command(name = "undercroft", version, about)]
 pub(crate) struct Arguments {
-    /// Print JSON
-    #[arg(long, global = true)]
+    /// Print the result, or the error, as JSON
+    #[arg(long, global = true, display_order = 900)]
     json: bool,
     #[command(subcommand)]
     command: Command,
@@ -53,7 +58,7 @@ enum Command {
     Doctor(Location),
     /// Run the server
     Serve(server::Serve),
-    /// Enrol, power and deploy single machines
+    /// Enrol, inspect, power and deploy machines
     #[command(subcommand)]
     Node(node::Command),
     /// Deploy many machines from a Heat template
@@ -83,19 +88,41 @@ enum Command {
     /// A rack of virtual machines, with a server of its own
     #[command(subcommand)]
     Lab(lab::Command),
+    /// Print a script that makes a shell complete these commands
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
 }
 
-pub(crate) fn run(Arguments { json, command }: Arguments) -> Result<ExitCode> {
+/// Exits on wrong usage, and after `--help`.
+pub(crate) fn parse() -> Arguments {
+    let parsed = help::command().try_get_matches().and_then(|found| Arguments::from_arg_matches(&found));
+    parsed.unwrap_or_else(|error| {
+        let json = std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+        if error.use_stderr() {
+            Output { json }.error(serde_json::json!({ "message": diagnostics::gist(&error) }));
+        }
+        error.exit()
+    })
+}
+
+pub(crate) fn run(Arguments { json, command }: Arguments) -> ExitCode {
     let out = Output { json };
+    dispatch(command, out).unwrap_or_else(|error| diagnostics::report(&error, out))
+}
+
+fn dispatch(command: Command, out: Output) -> Result<ExitCode> {
     // The server's configuration may choose another format.
     if !matches!(command, Command::Serve(_)) {
         logging::start(LogFormat::Text);
     }
     match command {
-        Command::Lab(command) => return lab::run(command, json),
+        Command::Lab(command) => return lab::run(command, out.json),
         Command::Serve(serve) => return server::run(serve),
         Command::Doctor(location) => return doctor::run(location, out),
         Command::Init(command) => init::run(command, out),
+        Command::Completions { shell } => help::completions(shell, out),
         Command::Template(command) => template::run(command, out),
         Command::Ramdisk(command) => ramdisk::run(command, out),
         Command::Node(command) => block_on(node::run(command, out)),
@@ -123,12 +150,4 @@ fn read_text(path: &std::path::Path) -> Result<String> {
 fn key_value(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
     pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write KEY=VALUE")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_arguments_are_consistent() {
-        <super::Arguments as clap::CommandFactory>::command().debug_assert();
-    }
 }

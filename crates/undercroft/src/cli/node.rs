@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use undercroft_client::wire::{Node, Port, Verb};
 
 use super::connect::connect;
+use super::lifecycle::Action;
 use super::output::{Output, cell, table};
-use super::prompt::Consent;
-use super::{console, deploy, diagnose, enrol, hardware, lifecycle, node_list};
+use super::selection::Selection;
+use super::{console, deploy, diagnose, edit, enrol, hardware, lifecycle, node_list, power};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -19,82 +20,90 @@ pub(super) enum Command {
     Export(node_list::Export),
     /// Enrol one node
     Add(enrol::Add),
-    /// Change a node
-    Set(enrol::Set),
+    /// Change nodes, or put them in maintenance
+    Set(Box<edit::Set>),
     /// List the nodes
-    List,
+    List(Selection),
     /// Show a node
-    Show { node: String },
-    /// Forget a node; its disks and power are not touched
-    Delete {
+    Show {
+        /// Its name or UUID
         node: String,
-        #[command(flatten)]
-        consent: Consent,
     },
+    /// Forget nodes; their disks and power are not touched
+    Delete(Action),
     /// Say where a node stopped, and what to check
-    Why { node: String },
+    Why {
+        /// Its name or UUID
+        node: String,
+    },
     /// Show each step and exchange in a node's life, and where the time went
     Timeline {
+        /// Its name or UUID
         node: String,
         /// Show only where the time went, for each recent operation
         #[arg(long)]
         phases: bool,
     },
-    /// Read or change a node's power
-    Power { node: String, action: lifecycle::Power },
+    /// Read or change the power of nodes; a soft action asks the operating system first
+    #[command(override_usage = power::USAGE)]
+    Power(Action),
     /// Check the login to each node's BMC, or take available nodes out of use
-    Manage(lifecycle::Selection),
+    Manage(Selection),
     /// Find out what nodes are made of, without touching their disks
-    Inspect(lifecycle::Selection),
+    Inspect(Action),
     /// Show what the agent last found in a node
-    Hardware { node: String },
+    Hardware {
+        /// Its name or UUID
+        node: String,
+    },
     /// Read a node's sensors from its BMC
-    Sensors { node: String },
+    Sensors {
+        /// Its name or UUID
+        node: String,
+    },
     /// Read the event log of a node's BMC
-    Events { node: String },
+    Events {
+        /// Its name or UUID
+        node: String,
+    },
     /// Attach to a node's serial console, over IPMI
     Console(console::Console),
     /// Wipe or erase nodes, and leave them manageable
     Clean {
         #[command(flatten)]
-        selection: lifecycle::Selection,
+        action: Action,
         /// Erase everything, and not only partition tables and signatures
         #[arg(long)]
         full: bool,
-        #[command(flatten)]
-        consent: Consent,
     },
     /// Take over a running node as active, without a reboot
     Adopt {
+        /// Its name or UUID
         node: String,
         /// Its address on ctlplane, to be reserved
         #[arg(long)]
         address: Option<Ipv4Addr>,
     },
     /// Restart an active node into the site's rescue system; its disks are not touched
-    Rescue { node: String },
-    /// Restart a rescued node from its disk
-    Unrescue { node: String },
-    /// Wipe nodes and make them available
-    Provide {
-        #[command(flatten)]
-        selection: lifecycle::Selection,
-        #[command(flatten)]
-        consent: Consent,
+    Rescue {
+        /// Its name or UUID
+        node: String,
     },
+    /// Restart a rescued node from its disk
+    Unrescue {
+        /// Its name or UUID
+        node: String,
+    },
+    /// Wipe nodes and make them available
+    Provide(Action),
     /// Write an image to a node, without a stack
     Deploy(deploy::Deploy),
     /// Write an image to a deployed node again, without a stack
     Rebuild(deploy::Rebuild),
     /// Wipe deployed nodes and make them available again
-    Undeploy {
-        #[command(flatten)]
-        selection: lifecycle::Selection,
-        #[command(flatten)]
-        consent: Consent,
-    },
-    /// Give up an operation that is waiting for its node
-    Abort { node: String },
+    Undeploy(Action),
+    /// Give up operations that are waiting for their nodes
+    Abort(Action),
 }
 
 pub(super) async fn run(command: Command, out: Output) -> Result<()> {
@@ -102,15 +111,15 @@ pub(super) async fn run(command: Command, out: Output) -> Result<()> {
         Command::Import(import) => node_list::import(import, out).await,
         Command::Export(export) => node_list::export(export, out).await,
         Command::Add(add) => enrol::add(add, out).await,
-        Command::Set(set) => enrol::set(set, out).await,
-        Command::List => list(&connect()?.nodes().await?, out),
+        Command::Set(set) => edit::set(*set, out).await,
+        Command::List(selection) => list(&selection.find(&connect()?).await?, out),
         Command::Show { node } => show(&node, out).await,
-        Command::Delete { node, consent } => delete(&node, consent, out).await,
+        Command::Delete(action) => lifecycle::delete(action, out).await,
         Command::Why { node } => diagnose::why(&node, out).await,
         Command::Timeline { node, phases } => diagnose::timeline(&node, phases, out).await,
-        Command::Power { node, action } => lifecycle::power(&node, action, out).await,
+        Command::Power(action) => power::run(action, out).await,
         Command::Manage(selection) => lifecycle::manage(selection, out).await,
-        Command::Inspect(selection) => lifecycle::inspect(selection, out).await,
+        Command::Inspect(action) => lifecycle::inspect(action, out).await,
         Command::Hardware { node } => {
             let found = connect()?.hardware(&node).await?;
             out.show(&found, || hardware::describe(&found))
@@ -118,15 +127,15 @@ pub(super) async fn run(command: Command, out: Output) -> Result<()> {
         Command::Sensors { node } => hardware::sensors(&connect()?.sensors(&node).await?, out),
         Command::Events { node } => hardware::events(&connect()?.event_log(&node).await?, out),
         Command::Console(attach) => console::run(attach, out).await,
-        Command::Clean { selection, full, consent } => lifecycle::clean(selection, full, consent, out).await,
+        Command::Clean { action, full } => lifecycle::clean(action, full, out).await,
         Command::Adopt { node, address } => lifecycle::adopt(&node, address, out).await,
         Command::Rescue { node } => lifecycle::rescue(&node, Verb::Rescue, out).await,
         Command::Unrescue { node } => lifecycle::rescue(&node, Verb::Unrescue, out).await,
-        Command::Provide { selection, consent } => lifecycle::provide(selection, consent, out).await,
+        Command::Provide(action) => lifecycle::provide(action, out).await,
         Command::Deploy(deploy) => deploy::deploy(deploy, out).await,
         Command::Rebuild(rebuild) => deploy::rebuild(rebuild, out).await,
-        Command::Undeploy { selection, consent } => lifecycle::undeploy(selection, consent, out).await,
-        Command::Abort { node } => lifecycle::abort(&node, out).await,
+        Command::Undeploy(action) => lifecycle::undeploy(action, out).await,
+        Command::Abort(action) => lifecycle::abort(action, out).await,
     }
 }
 
@@ -135,7 +144,7 @@ pub(super) fn field<'a>(node: &'a Node, key: &str) -> &'a Value {
 }
 
 pub(super) fn list(nodes: &[Node], out: Output) -> Result<()> {
-    out.list(nodes, ["NAME", "STATE", "POWER", "DRIVER", "ADDRESS", "IMAGE"], |node| {
+    out.list(nodes, ["NAME", "STATE", "POWER", "DRIVER", "CLASS", "ADDRESS", "IMAGE"], |node| {
         let maintenance = if node.maintenance { " (maintenance)" } else { "" };
         let protected = if *field(node, "protected") == true { " (protected)" } else { "" };
         [
@@ -143,6 +152,7 @@ pub(super) fn list(nodes: &[Node], out: Output) -> Result<()> {
             format!("{}{maintenance}{protected}", node.provision_state),
             power(node).to_owned(),
             cell(field(node, "driver")),
+            cell(field(node, "resource_class")),
             cell(&field(node, "driver_internal_info")["ctlplane_address"]),
             cell(&field(node, "instance_info")["image_source"]),
         ]
@@ -163,29 +173,17 @@ pub(super) async fn show(name: &str, out: Output) -> Result<()> {
     let macs: Vec<_> = client.ports(name).await?.iter().map(mac).collect();
     out.show(&node, || {
         let Value::Object(fields) = json!(node) else { return String::new() };
-        let worth_showing = |(key, value): &(String, Value)| {
-            !["links", "states"].contains(&key.as_str()) && *value != json!({})
+        let worth_showing = |(_, value): &(String, Value)| {
+            let links = value[0]["href"].is_string();
+            !links && ![Value::Null, json!({}), json!([])].contains(value)
         };
         let rows = fields.into_iter().filter(worth_showing).map(|(key, value)| match value {
             Value::Object(entries) => {
-                [key, Vec::from_iter(entries.iter().map(|(k, v)| format!("{k}: {}", cell(v)))).join("\n")]
+                let set = entries.iter().filter(|(_, value)| !value.is_null());
+                [key, Vec::from_iter(set.map(|(k, v)| format!("{k}: {}", cell(v)))).join("\n")]
             }
             value => [key, cell(value)],
         });
         table(rows.chain([["macs".to_owned(), cell(macs)]]))
     })
-}
-
-async fn delete(name: &str, consent: Consent, out: Output) -> Result<()> {
-    let client = connect()?;
-    let node = client.node(name).await?;
-    lifecycle::refuse_protected(&node)?;
-    let address = field(&node, "driver_internal_info")["ctlplane_address"].as_str();
-    // Outside maintenance the server refuses to delete a deployed node at all.
-    if let Some(address) = address.filter(|_| node.maintenance && power(&node) != "off") {
-        consent
-            .to(&format!("Node {name} may still be using {address}, which will be given to another node."))?;
-    }
-    client.delete_node(name).await?;
-    out.deleted("node", name)
 }

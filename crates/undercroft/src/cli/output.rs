@@ -3,11 +3,19 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
+use indicatif::MultiProgress;
 use serde::Serialize;
 use serde_json::Value;
+
+/// The progress bars, which make way for a remark. They are hidden unless stderr is a terminal.
+pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+/// Whether stdout has had a result, which a second JSON document would spoil.
+static ANSWERED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub(super) struct Output {
@@ -18,7 +26,23 @@ impl Output {
     /// Prints `value`, or for people the text that `describe` makes.
     pub(super) fn show(self, value: &impl Serialize, describe: impl FnOnce() -> String) -> Result<()> {
         let text = if self.json { serde_json::to_string_pretty(value)? } else { printable(describe()) };
-        Ok(writeln!(io::stdout(), "{text}")?)
+        self.verbatim(&(text + "\n"))
+    }
+
+    /// A closed pipe is no error, and must not hide one that the command has yet to report.
+    pub(super) fn verbatim(self, text: &str) -> Result<()> {
+        ANSWERED.store(true, Ordering::Relaxed);
+        match io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+
+    /// Gives a script the error, where it has had no result.
+    pub(super) fn error(self, error: Value) {
+        if self.json && !ANSWERED.load(Ordering::Relaxed) {
+            let _ = self.show(&serde_json::json!({ "error": error }), String::new);
+        }
     }
 
     pub(super) fn list<T: Serialize, const N: usize>(
@@ -68,7 +92,7 @@ pub(super) fn printable(text: impl Display) -> String {
 
 /// Progress or a warning.
 pub(super) fn remark(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", printable(text));
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{}", printable(text)));
 }
 
 /// Says each warning once.
@@ -80,6 +104,12 @@ pub(super) fn warn<T: Display>(warnings: impl IntoIterator<Item = T>) {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn columns_are_aligned_by_the_width_on_screen() {
+        let rows = [["東京", "a"], ["e\u{301}", "b"], ["abc", "c"]].map(|row| row.map(str::to_owned));
+        assert_eq!(super::table(rows), "東京  a\ne\u{301}     b\nabc   c");
+    }
+
     #[test]
     fn escape_sequences_are_shown_and_not_obeyed() {
         assert_eq!(super::printable("é\x1b[2J\r\n"), "é\\u{1b}[2J\\r\n");

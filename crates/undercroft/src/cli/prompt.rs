@@ -16,20 +16,21 @@ pub(super) struct Consent {
 impl Consent {
     /// Lists the nodes whose disks are about to be erased, and fails unless that is agreed to.
     pub(super) fn to_erase(self, nodes: &[String]) -> Result<()> {
+        self.to_each("This erases the disks of", nodes)
+    }
+
+    /// Lists the nodes that something is about to happen to, if any, and fails unless that is agreed to.
+    pub(super) fn to_each(self, consequence: &str, nodes: &[String]) -> Result<()> {
         if nodes.is_empty() {
             return Ok(());
         }
-        self.to(&format!("This erases the disks of:\n  {}", nodes.join("\n  ")))
-    }
-
-    /// States the consequence, and fails unless that is agreed to.
-    pub(super) fn to(self, consequence: &str) -> Result<()> {
-        remark(consequence);
+        remark(format!("{consequence}:\n  {}", nodes.join("\n  ")));
         if self.yes {
             return Ok(());
         }
         ensure!(io::stdin().is_terminal(), "nothing was done; add --yes to go ahead");
-        write!(io::stderr(), "Go ahead? [y/N] ")?;
+        // A long list scrolls away, so the question repeats its length.
+        write!(io::stderr(), "Go ahead with {} node(s)? [y/N] ", nodes.len())?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was done");

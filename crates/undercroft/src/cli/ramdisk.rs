@@ -8,6 +8,7 @@ use serde_json::json;
 use undercroft_agent::ramdisk::{self, Built, Extras};
 
 use super::output::{Output, warn};
+use super::progress::Meter;
 use crate::config::Location;
 use crate::data_dir::DataDir;
 use crate::host;
@@ -46,7 +47,9 @@ pub(super) fn run(Command::Build(build): Command, out: Output) -> Result<()> {
 
 pub(super) fn fill(data_dir: &DataDir, extras: &Extras) -> Result<Built> {
     let (agent, cache) = (host::agent_program()?, undercroft_lab::cache_dir()?);
+    let meter = Meter::spinner("building the ramdisk".into());
     let built = data_dir.fill_boot(|dir| Ok(ramdisk::build(&agent, &cache, dir, extras)?))?;
+    meter.finish();
     warn(&built.warnings);
     Ok(built)
 }

@@ -1,6 +1,5 @@
 //! `undercroft template`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -15,13 +14,9 @@ use super::sources::{FileSystem, SourceArguments, required};
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Merge and scale templates, as TripleO's merge.py does
-    #[command(after_help = "Example: undercroft template merge --scale NovaCompute=3 overcloud.yaml")]
     Merge(Merge),
     /// Check a template and print its outputs; one that needs a machine is null
-    #[command(
-        mut_arg("templates", required),
-        after_help = "Example: undercroft template render -t site.yaml -e production.yaml -P size=3"
-    )]
+    #[command(mut_arg("templates", required))]
     Render(Render),
 }
 
@@ -51,6 +46,7 @@ pub(super) struct Merge {
     /// Write the result to a file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// The templates to merge
     #[arg(value_name = "FILE", required = true)]
     files: Vec<String>,
 }
@@ -102,7 +98,7 @@ fn merge(arguments: Merge, out: Output) -> Result<()> {
     let text = if out.json { format!("{:#}\n", document.to_json()) } else { document.to_yaml() };
     match output.filter(|path| path.as_os_str() != "-") {
         Some(path) => std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display())),
-        None => Ok(io::stdout().write_all(text.as_bytes())?),
+        None => out.verbatim(&text),
     }
 }
 

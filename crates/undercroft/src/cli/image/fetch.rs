@@ -8,12 +8,12 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use reqwest::Url;
 use undercroft_image::checksum::Checksum;
 use undercroft_image::download::{self, Downloader, Progress};
 
-use crate::cli::output::{remark, warn};
+use crate::cli::output::warn;
+use crate::cli::progress::Meter;
 
 #[derive(Clone)]
 pub(super) enum Location {
@@ -79,7 +79,10 @@ impl Fetcher {
         };
         ensure!(!path.is_dir(), "{from} is a directory; give a file");
         let file = File::open(path).with_context(|| format!("cannot read {from}"))?;
-        sum.map_or(Ok(()), |sum| sum.verify(&file)).with_context(|| format!("cannot use {from}"))?;
+        if let Some(sum) = sum {
+            let _meter = Meter::spinner(format!("verifying {}", from.file_name()));
+            sum.verify(&file).with_context(|| format!("cannot use {from}"))?;
+        }
         Ok(file)
     }
 
@@ -105,15 +108,11 @@ impl Fetcher {
             pause: Duration::from_secs(2),
             proxy: self.proxy.clone(),
         };
-        let style = ProgressStyle::with_template("downloading {bytes} {wide_bar} {bytes_per_sec}")?;
-        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        let meter = Meter::bytes(format!("downloading {}", download::file_name(url)));
         let report = |progress: Progress| match progress {
-            Progress::Received { bytes, total } => {
-                bar.set_length(total.unwrap_or(u64::MAX));
-                bar.set_position(bytes);
-            }
+            Progress::Received { bytes, total } => meter.reach(bytes, total),
             Progress::Retrying { cause, after } => {
-                bar.suspend(|| remark(format!("{}: {cause}; retrying in {after:?}", download::shown(url))));
+                meter.say(&format!("{}: {cause}; retrying in {after:?}", download::shown(url)));
             }
         };
         Ok(downloader.fetch(url, sum, max_bytes, report).await?)

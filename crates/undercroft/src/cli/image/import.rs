@@ -1,8 +1,10 @@
 //! `undercroft image import`. Paths and URLs are opened here, with the user's own rights; the server gets only bytes.
 
 use std::fs::File;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::TryStreamExt;
 use tokio_util::io::ReaderStream;
 use undercroft_client::wire::ImageUpload;
 use undercroft_image::boot::{KernelArgs, Loaders, check_kernel};
@@ -13,13 +15,16 @@ use undercroft_model::{Image, check_name};
 use super::fetch::{Fetcher, Location};
 use crate::cli::connect::connect;
 use crate::cli::output::warn;
+use crate::cli::progress::Meter;
 
 /// A kernel and an initrd are held in memory.
 const MAX_BOOT_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Import {
+    /// What templates and `node deploy --image` call it
     name: String,
+    /// A file here, or an http or https URL
     #[arg(value_name = "FILE|URL")]
     pub(super) source: Location,
     /// The checksum of the file as it is, before unpacking
@@ -63,9 +68,9 @@ impl Import {
         };
         let upload =
             ImageUpload { format: format.map(|format| format.to_string()), max_gib: Some(self.max_gib) };
-        // A file by itself would go in pieces of 4 KiB, each read and written on another thread.
-        let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 20);
-        let imported = client.import_image_as(&self.name, &upload, reqwest::Body::wrap_stream(pieces)).await;
+        let meter = Arc::new(Meter::bytes(format!("importing {}", self.name)));
+        let imported = client.import_image_as(&self.name, &upload, metered(file, meter.clone())?).await;
+        meter.finish();
         imported.with_context(|| self.source.to_string())
     }
 
@@ -104,6 +109,7 @@ impl Import {
         let image = self.image(sums).await?;
         ensure!(image.metadata()?.is_file(), "{} is not a regular file; copy it into one", self.source);
         let args = self.kernel_args.clone().unwrap_or_default();
+        let _meter = Meter::spinner("making a bootable disk".into());
         whole_disk(image, self.expected(), &loaders, &kernel_bytes, &initrd_bytes, &args)
             .with_context(|| self.source.to_string())
     }
@@ -115,4 +121,19 @@ impl Import {
         }
         self.fetcher.read(from, sum.as_ref(), MAX_BOOT_FILE_BYTES).await
     }
+}
+
+fn metered(file: File, meter: Arc<Meter>) -> Result<reqwest::Body> {
+    // A pipe or a device has no length.
+    let total = Some(file.metadata()?.len()).filter(|bytes| *bytes > 0);
+    let mut sent = 0;
+    // A file by itself would go in pieces of 4 KiB, each read and written on another thread.
+    let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 20);
+    Ok(reqwest::Body::wrap_stream(pieces.inspect_ok(move |piece| {
+        sent += piece.len() as u64;
+        meter.reach(sent, total);
+        if Some(sent) == total {
+            meter.caption("sent; the server is storing it".into());
+        }
+    })))
 }

@@ -17,7 +17,10 @@ pub(super) enum Command {
     /// List the images
     List,
     /// Forget an image's name; deployed nodes are not affected
-    Delete { name: String },
+    Delete {
+        /// Its name
+        name: String,
+    },
 }
 
 pub(super) async fn run(command: Command, out: Output) -> Result<()> {

@@ -17,6 +17,7 @@ use crate::cli::sources::SourceArguments;
 
 #[derive(clap::Args)]
 struct Definition {
+    /// The stack's name
     name: String,
     #[command(flatten)]
     sources: SourceArguments,
@@ -52,6 +53,7 @@ pub(in crate::cli) struct Update {
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Replace {
+    /// The stack's name or id
     name: String,
     /// The server, as `stack resources` names it, or its node
     server: String,

@@ -19,35 +19,48 @@ pub(super) enum Command {
     /// Show what an update would do, or a creation if there is no such stack; touch nothing
     #[command(
         mut_arg("wait", |wait| wait.hide(true)),
-        mut_arg("yes", |yes| yes.hide(true)),
-        after_help = "Example: undercroft stack plan overcloud --scale NovaCompute=5"
+        mut_arg("yes", |yes| yes.hide(true))
     )]
     Plan(change::Update),
     /// Claim available nodes and deploy a template on them
-    #[command(
-        mut_arg("templates", required),
-        after_help = "Example: undercroft stack create overcloud -t overcloud.yaml --scale NovaCompute=2 --wait"
-    )]
+    #[command(mut_arg("templates", required))]
     Create(change::Create),
     /// Change a stack, or take up a failed one; what is not mentioned is kept
-    #[command(after_help = "Example: undercroft stack update overcloud -P ComputeImage=compute-2 --wait")]
     Update(change::Update),
     /// Move a server to a spare node; its old one is powered off and put in maintenance, unwiped
     Replace(change::Replace),
     /// Show progress until the stack's operation is done, and fail if it fails
-    Wait { name: String },
+    Wait {
+        /// The stack's name or id
+        name: String,
+    },
     /// List the stacks
     List,
     /// Show a stack's status, parameters and outputs
-    Show { name: String },
+    Show {
+        /// The stack's name or id
+        name: String,
+    },
     /// List a stack's resources, a nested one as PARENT/NAME
-    Resources { name: String },
+    Resources {
+        /// The stack's name or id
+        name: String,
+    },
     /// List what has happened to a stack
-    Events { name: String },
+    Events {
+        /// The stack's name or id
+        name: String,
+    },
     /// Print the Metadata that a resource serves to nodes, secrets included
-    Metadata { name: String, resource: String },
+    Metadata {
+        /// The stack's name or id
+        name: String,
+        /// The resource, as `stack resources` names it
+        resource: String,
+    },
     /// Wipe a stack's nodes, and free them and their addresses
     Delete {
+        /// The stack's name or id
         name: String,
         #[command(flatten)]
         conduct: Conduct,

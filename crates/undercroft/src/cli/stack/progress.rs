@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::show::describe;
 use crate::cli::output::{Output, printable, remark};
+use crate::cli::progress::stamped;
 
 const POLL: Duration = Duration::from_millis(250);
 /// How long the server may be away, as for a restart, before the wait is given up.
@@ -147,8 +148,7 @@ impl Display {
     }
 
     fn line(&self, text: &str) {
-        let seconds = self.began.elapsed().as_secs();
-        self.bars.suspend(|| remark(format!("[{:02}:{:02}] {text}", seconds / 60, seconds % 60)));
+        self.bars.suspend(|| remark(stamped(self.began.elapsed(), text)));
     }
 }
 
