@@ -1,23 +1,23 @@
 //! `undercroft node import` and `export`.
 
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::StreamExt;
 use serde_json::json;
-use undercroft_client::wire::{ImportOptions, Verb};
+use undercroft_client::wire::{ImportOptions, Node, Verb};
 use undercroft_client::{Client, Error};
 use undercroft_inventory::NodeList;
 use undercroft_model::ProvisionState::{CleanFailed, Enroll, InspectFailed, Manageable};
 use undercroft_model::import::{Action, Change, Format, ImportedNode, Note, Report};
+use uuid::Uuid;
 
+use super::bulk::{Batch, Board};
 use super::connect::connect;
 use super::output::{Output, cell, remark, table};
 use super::prompt::Consent;
 
-/// Bounds the connections that --provide holds.
-const AT_ONCE: usize = 256;
 const DRY_RUN: ImportOptions = ImportOptions { dry_run: true, only_new: false };
 
 #[derive(clap::Args)]
@@ -116,41 +116,52 @@ fn doomed(plan: &Report) -> Vec<String> {
 /// Wipes only what was agreed to, although the nodes may have changed while the question stood.
 async fn provide(client: &Client, agreed: &Report, mut report: Report, out: Output) -> Result<()> {
     let pairs = agreed.nodes.iter().zip(&mut report.nodes);
-    let going =
-        pairs.filter(|(then, now)| awaits_wipe(then) && awaits_wipe(now) && then.action == now.action);
-    let walk = async |(_, node)| {
-        carry_to_available(client, node).await.inspect_err(|error| remark(format!("error: {error}")))
+    let mut going: HashMap<Uuid, &mut ImportedNode> = pairs
+        .filter(|(then, now)| awaits_wipe(then) && awaits_wipe(now) && then.action == now.action)
+        .filter_map(|(_, now)| Some((now.uuid?, now)))
+        .collect();
+    let mut nodes = client.nodes().await?;
+    nodes.retain(|node| going.contains_key(&node.uuid));
+    let walk = async |node: &Node, board: &Board| {
+        let listed = going.get(&node.uuid);
+        let lacks_macs = listed.is_some_and(|listed| listed.macs.is_empty() && listed.bmc.is_some());
+        carry_to_available(client, node.clone(), lacks_macs, board).await
     };
-    let results: Vec<_> =
-        futures_util::stream::iter(going).map(walk).buffer_unordered(AT_ONCE).collect().await;
+    let unmoved = |node: &Node| {
+        let (name, state) = (node.label(), node.provision_state);
+        let agreed = going.get(&node.uuid).is_some_and(|listed| listed.provision_state == state);
+        ensure!(agreed, "node {name} has meanwhile gone to state {state}");
+        Ok(())
+    };
+    let outcome = Batch::new(nodes, unmoved).run(client, "providing", walk).await;
+    for node in &outcome.nodes {
+        let Some(listed) = going.remove(&node.uuid) else { continue };
+        listed.provision_state = node.provision_state;
+        if listed.macs.is_empty() {
+            listed.macs =
+                client.ports(&node.uuid.to_string()).await?.iter().map(|port| port.address).collect();
+        }
+    }
     show(&report, true, out)?;
-    let failed = results.iter().filter(|result| result.is_err()).count();
-    ensure!(
-        failed == 0,
-        "the list was imported, but {failed} of {} node(s) did not become available",
-        results.len()
-    );
-    Ok(())
+    outcome.check().context("the list was imported, but not every node became available")
 }
 
-/// Leaves in `node` the state that it reached, and the MACs that were found.
-async fn carry_to_available(client: &Client, node: &mut ImportedNode) -> Result<(), Error> {
-    let id = node.label();
+async fn carry_to_available(
+    client: &Client,
+    mut node: Node,
+    lacks_macs: bool,
+    board: &Board,
+) -> Result<Node> {
+    let id = node.uuid.to_string();
     for verb in [Verb::Manage, Verb::Inspect, Verb::Provide] {
         match verb {
             Verb::Manage if node.provision_state == Manageable => continue,
-            Verb::Inspect if !node.macs.is_empty() || node.bmc.is_none() => continue,
+            Verb::Inspect if !lacks_macs || !client.ports(&id).await?.is_empty() => continue,
             _ => client.provision(&id, verb).await?,
         }
-        let settled = client.settle(&id).await;
-        node.provision_state = client.node(&id).await?.provision_state;
-        settled?;
-        remark(format!("{id} is {}", node.provision_state));
-        if node.macs.is_empty() {
-            node.macs = client.ports(&id).await?.iter().map(|port| port.address).collect();
-        }
+        node = board.settle(&node).await?;
     }
-    Ok(())
+    Ok(node)
 }
 
 fn show(report: &Report, compared: bool, out: Output) -> Result<()> {
