@@ -1,5 +1,6 @@
 //! The project's routine work, each task with its own set-up. Run it as `cargo xtask TASK`.
 
+mod deb;
 mod lint;
 mod packages;
 mod setup;
@@ -8,7 +9,7 @@ mod workspace;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
@@ -43,6 +44,7 @@ fn perform(task: Task) -> Result<()> {
         Task::Demo(args) => demo(&Workspace::find()?, &args),
         Task::Test => test(&Workspace::find()?),
         Task::Interop { corpus, full } => interop(&Workspace::find()?, &corpus, full),
+        Task::Package { binaries } => package(&Workspace::find()?, binaries),
     }
 }
 
@@ -77,6 +79,20 @@ fn interop(workspace: &Workspace, corpus: &Path, full: bool) -> Result<()> {
         tests.args(["--skip", "full_"]);
     }
     run(tests.env("UNDERCROFT_CORPUS", corpus).env("UNDERCROFT_PEERS", workspace.peers()))
+}
+
+fn package(workspace: &Workspace, binaries: Option<PathBuf>) -> Result<()> {
+    ensure!(cfg!(target_arch = "x86_64"), "nodes run the agent that is built here, so build on x86-64");
+    setup::system_packages(Level::Build)?;
+    let binaries = match binaries {
+        Some(dir) => std::path::absolute(dir)?,
+        None => {
+            run(&mut workspace.cargo("build --release --locked --package undercroft"))?;
+            workspace.target.join("release")
+        }
+    };
+    println!("{}", deb::build(workspace, &binaries)?.display());
+    Ok(())
 }
 
 /// Uses the tests' profile, so that one build serves every task.

@@ -1,6 +1,6 @@
 //! What the tasks need from Debian and from PyPI.
 
-use Level::{Demo, Full, Interop, Test};
+use Level::{Build, Demo, Full, Interop, Test};
 
 pub(crate) const PYTHON_LINTERS: &[&str] = &["mypy==2.5.0", "ruff==0.17.8"];
 pub(crate) const PYTHON_PEERS: &[&str] = &[
@@ -17,6 +17,8 @@ pub(crate) const PYTHON_PEERS: &[&str] = &[
 /// Each level needs the packages of those before it too.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
+    /// For compiling and packing.
+    Build,
     Demo,
     Test,
     Interop,
@@ -33,13 +35,14 @@ pub(crate) struct Package {
 }
 
 const PACKAGES: &[Package] = &[
-    files(Demo, "ca-certificates"),
-    tool(Demo, "gcc", "cc"),
+    files(Build, "ca-certificates"),
+    files(Build, "dpkg-dev"),
+    tool(Build, "gcc", "cc"),
+    files(Build, "libc6-dev"),
     tool(Demo, "iproute2", "ip"),
     files(Demo, "ipxe"),
     files(Demo, "ipxe-qemu"),
     tool(Demo, "kmod", "depmod"),
-    files(Demo, "libc6-dev"),
     tool(Demo, "mtools", "mcopy"),
     files(Demo, "ovmf"),
     tool(Demo, "qemu-system-x86", "qemu-system-x86_64"),
@@ -72,13 +75,14 @@ const PACKAGES: &[Package] = &[
     tool(Interop, "chromium", "chromium"),
     tool(Interop, "ipmitool", "ipmitool"),
     tool(Interop, "openipmi", "ipmi_sim"),
+    tool(Interop, "systemd", "systemd-analyze"),
+    tool(Interop, "uidmap", "newuidmap"),
     files(Full, "debian-archive-keyring"),
     // Unlike the package dnsmasq, it starts no service.
     tool(Full, "dnsmasq-base", "dnsmasq"),
     tool(Full, "fakeroot", "fakeroot"),
     tool(Full, "mmdebstrap", "mmdebstrap"),
     tool(Full, "openssh-client", "ssh"),
-    tool(Full, "uidmap", "newuidmap"),
 ];
 
 pub(crate) fn needed(level: Level) -> impl Iterator<Item = &'static Package> {

@@ -11,6 +11,7 @@ Usage: cargo xtask TASK
   demo [ARGS...]                 build, then run `undercroft lab demo ARGS...`
   test                           check formatting, lint, and run the tests
   interop --corpus DIR [--full]  test against the corpus and third-party programs; --full adds the slow tests
+  package [--binaries DIR]       build in release, or take the programs in DIR, and make a .deb of them
 
 On Debian and Ubuntu, each task first installs the system packages that it needs.";
 
@@ -19,6 +20,7 @@ pub(crate) enum Task {
     Demo(Vec<OsString>),
     Test,
     Interop { corpus: PathBuf, full: bool },
+    Package { binaries: Option<PathBuf> },
     Help,
 }
 
@@ -32,6 +34,11 @@ impl Task {
                 Some(extra) => bail!("test does not take {extra:?}"),
             },
             Some("interop") => Self::parse_interop(args),
+            Some("package") => match &Vec::from_iter(args)[..] {
+                [] => Ok(Self::Package { binaries: None }),
+                [flag, dir] if flag == "--binaries" => Ok(Self::Package { binaries: Some(dir.into()) }),
+                _ => bail!("package takes only --binaries DIR"),
+            },
             Some("help" | "--help" | "-h") => Ok(Self::Help),
             _ => bail!("there is no task {name:?}"),
         }
@@ -67,6 +74,7 @@ mod tests {
         assert_eq!(parse("interop --corpus c").unwrap(), Task::Interop { corpus: "c".into(), full: false });
         let full = Task::Interop { corpus: "c".into(), full: true };
         assert_eq!(parse("interop --full --corpus=c").unwrap(), full);
+        assert_eq!(parse("package --binaries b").unwrap(), Task::Package { binaries: Some("b".into()) });
     }
 
     #[test]

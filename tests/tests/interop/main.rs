@@ -8,6 +8,7 @@ mod inputs;
 mod metrics;
 mod os_collect_config;
 mod overcloud;
+mod package;
 mod partition_image;
 mod render;
 mod template_sets;
