@@ -5,11 +5,10 @@ const TOKEN = "undercroft-token";
 const ROOT = new URL("..", import.meta.url);
 
 export class ApiError extends Error {
-  /** @param {number} status Zero if there was no answer. @param {string} message @param {unknown} [body] */
-  constructor(status, message, body) {
+  /** @param {number} status Zero if there was no answer. @param {string} message */
+  constructor(status, message) {
     super(message);
     this.status = status;
-    this.body = body;
   }
 }
 
@@ -57,7 +56,7 @@ async function send(route, { method, body, signal }, token) {
   const message = answer?.error_message
     ? JSON.parse(answer.error_message).faultstring
     : answer?.error?.message;
-  throw new ApiError(response.status, message ?? `The server answered ${response.status}.`, answer);
+  throw new ApiError(response.status, message ?? `The server answered ${response.status}.`);
 }
 
 /** @template T @param {string} route @param {Options} options @returns {Promise<T>} */

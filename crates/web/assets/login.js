@@ -33,6 +33,8 @@ export function loginPage() {
     { class: "card", onsubmit: submit },
     h("img", { src: "logo.svg", alt: "" }),
     h("h1", {}, "Undercroft"),
+    // For password managers.
+    h("input", { autocomplete: "username", value: "admin", hidden: true }),
     h("label", { for: "token" }, "Token"),
     token,
     problem.element,

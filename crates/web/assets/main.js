@@ -2,11 +2,16 @@
 
 import { isSignedIn, session, signOut } from "./api.js";
 import { fill, h } from "./dom.js";
+import { enrolPage } from "./enrol.js";
 import { Fleet } from "./fleet/model.js";
 import { fleetPage } from "./fleet/page.js";
 import { icon } from "./icons.js";
+import { imagesPage } from "./images.js";
 import { loginPage } from "./login.js";
+import { nodePage } from "./node/page.js";
 import { poll } from "./poll.js";
+import { stacksPage } from "./stack/list.js";
+import { stackPage } from "./stack/page.js";
 import { applyTheme, switchTheme } from "./theme.js";
 import { empty } from "./widgets.js";
 
@@ -16,8 +21,15 @@ import { empty } from "./widgets.js";
  */
 
 /** @type {{tab: string, address: RegExp, page: (visit: Visit) => HTMLElement}[]} */
-const ROUTES = [{ tab: "Fleet", address: /^\/(?:fleet)?$/, page: fleetPage }];
-const TABS = ["Fleet"];
+const ROUTES = [
+  { tab: "Fleet", address: /^\/(?:fleet)?$/, page: fleetPage },
+  { tab: "Fleet", address: /^\/nodes\/([^/]+)$/, page: nodePage },
+  { tab: "Stacks", address: /^\/stacks$/, page: stacksPage },
+  { tab: "Stacks", address: /^\/stacks\/([^/]+)$/, page: stackPage },
+  { tab: "Images", address: /^\/images$/, page: imagesPage },
+  { tab: "Enrol", address: /^\/enrol$/, page: enrolPage },
+];
+const TABS = [...new Set(ROUTES.map((route) => route.tab))];
 
 /** @param {AbortSignal} signedIn */
 function frame(signedIn) {
@@ -91,10 +103,11 @@ let signedIn = new AbortController();
 
 function start() {
   signedIn.abort();
+  document.querySelector("dialog")?.close();
   signedIn = new AbortController();
   if (isSignedIn()) return frame(signedIn.signal);
   fill(document.body, loginPage());
-  document.querySelector("input")?.focus();
+  document.getElementById("token")?.focus();
 }
 
 applyTheme();

@@ -1,9 +1,12 @@
 // The small parts that several pages are made of.
 
 import { h } from "./dom.js";
+import { number } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @import { Content } from "./dom.js" */
+
+const MOST_ROWS = 500;
 
 /** @param {string} tone One of the colours in theme.css. @param {string} text */
 export const badge = (tone, text) => h("span", { class: "badge", "data-tone": tone }, text);
@@ -18,6 +21,9 @@ export const empty = (...content) => h("p", { class: "empty" }, ...content);
 /** @param {string | null | undefined} text */
 export const code = (text) => text && h("code", {}, text);
 
+/** A message of the server's, in which backticks mark a command. @param {string} text */
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? code(part) : part));
+
 /** Leaves out what has no value. @param {[string, Content][]} pairs */
 export function facts(pairs) {
   const rows = pairs
@@ -26,21 +32,22 @@ export function facts(pairs) {
   return h("dl", { class: "facts" }, rows);
 }
 
-/** @param {string[]} heads @param {Content[][]} rows */
+/** Shows the first rows of a long one, and counts the rest. @param {string[]} heads @param {Content[][]} rows */
 export function table(heads, rows) {
   const head = h(
     "tr",
     {},
     heads.map((text) => h("th", { scope: "col" }, text)),
   );
-  const body = rows.map((cells) =>
+  const rest = rows.length > MOST_ROWS && empty(`and ${number(rows.length - MOST_ROWS)} more`);
+  const body = rows.slice(0, MOST_ROWS).map((cells) =>
     h(
       "tr",
       {},
       cells.map((cell) => h("td", {}, cell)),
     ),
   );
-  return h("div", { class: "scrolls" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+  return h("div", { class: "scrolls" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)), rest);
 }
 
 /** A bar of shares. @param {[tone: string, count: number][]} shares */
@@ -65,7 +72,8 @@ export function problemLine() {
 /** A button that drops a list of buttons. @param {string} label @param {Content} items */
 export function menu(label, items) {
   const list = h("div", { class: "menu", popover: "auto" }, items);
-  list.addEventListener("click", () => list.hidePopover());
+  // Before the item acts, so that a dialog which it opens gives the focus back to the button.
+  list.addEventListener("click", () => list.hidePopover(), { capture: true });
   const button = h("button", { "aria-haspopup": "true" }, label, icon("down"));
   button.popoverTargetElement = list;
   list.addEventListener("beforetoggle", () => {

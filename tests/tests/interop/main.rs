@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod boot_paths;
+mod dashboard;
 mod debian;
 mod heatclient;
 mod inputs;

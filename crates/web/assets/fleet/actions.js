@@ -1,11 +1,14 @@
 // What can be asked of nodes, and what each request costs. The server decides whether a node allows it.
 
 import { call, path } from "../api.js";
+import { h } from "../dom.js";
+import { deploy, deployFields } from "./deploy.js";
 
 /**
  * @typedef {object} Action
  * @property {string} label
- * @property {(uuid: string) => Promise<unknown>} send
+ * @property {(uuid: string, answers: FormData) => Promise<unknown>} send
+ * @property {() => Promise<HTMLElement[]>} [fields] Asked once for all the nodes.
  * @property {string} [warning] What it does that cannot be taken back. Such an action is confirmed first.
  * @property {boolean} [erases]
  */
@@ -14,8 +17,17 @@ import { call, path } from "../api.js";
 const ask = (kind, target, more) => (uuid) =>
   call(path`v1/nodes/${uuid}/states/${kind}`, { method: "PUT", body: { target, ...more } });
 
-/** @param {string} method @param {object} [body] @returns {Action["send"]} */
-const maintenance = (method, body) => (uuid) => call(path`v1/nodes/${uuid}/maintenance`, { method, body });
+/** @type {Action["send"]} */
+const startMaintenance = (uuid, answers) =>
+  call(path`v1/nodes/${uuid}/maintenance`, {
+    method: "PUT",
+    body: { reason: answers.get("reason") || null },
+  });
+
+/** @type {Action["send"]} */
+const endMaintenance = (uuid) => call(path`v1/nodes/${uuid}/maintenance`, { method: "DELETE" });
+
+const reasonField = async () => [h("label", {}, "Reason", h("input", { name: "reason" }))];
 
 /** @param {string} step */
 const clean = (step) => ask("provision", "clean", { clean_steps: [{ interface: "deploy", step }] });
@@ -67,8 +79,8 @@ export const MENUS = {
       },
     ],
     [
-      { label: "Start maintenance", send: maintenance("PUT", {}) },
-      { label: "End maintenance", send: maintenance("DELETE") },
+      { label: "Start maintenance", send: startMaintenance, fields: reasonField },
+      { label: "End maintenance", send: endMaintenance },
     ],
     [
       {
@@ -82,6 +94,13 @@ export const MENUS = {
         send: clean("erase_devices_metadata"),
         erases: true,
         warning: "The disks' partition tables and signatures are erased.",
+      },
+      {
+        label: "Deploy",
+        send: deploy,
+        fields: deployFields,
+        erases: true,
+        warning: "The image is written over each node's disk.",
       },
       {
         label: "Undeploy",

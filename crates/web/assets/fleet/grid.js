@@ -44,7 +44,7 @@ export class Grid {
     );
     this.element.addEventListener("scroll", () => this.#draw());
     this.#body.addEventListener("click", (event) => this.#click(event));
-    this.#body.addEventListener("dblclick", () => this.#open());
+    this.#body.addEventListener("dblclick", ({ target }) => nodeAt(target) && this.#open());
     this.#body.addEventListener("keydown", (event) => this.#press(event));
     selection.addEventListener("change", () => this.#draw(), { signal });
     const resizes = new ResizeObserver(() => this.#arrange());
@@ -161,8 +161,7 @@ export class Grid {
 
   /** @param {MouseEvent} event */
   #click({ target, shiftKey }) {
-    const uuid =
-      target instanceof Element && !target.closest("a") && target.closest(".cell")?.getAttribute("data-node");
+    const uuid = nodeAt(target);
     if (!uuid) return;
     if (shiftKey) this.#extendTo(uuid);
     else this.#selection.toggle(uuid);
@@ -183,6 +182,13 @@ export class Grid {
     else return;
     event.preventDefault();
   }
+}
+
+/** The UUID of the node that was clicked, unless that was on its link. @param {EventTarget | null} target */
+function nodeAt(target) {
+  return (
+    target instanceof Element && !target.closest("a") && target.closest(".cell")?.getAttribute("data-node")
+  );
 }
 
 /** @param {Group} group */

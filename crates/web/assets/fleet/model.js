@@ -29,6 +29,9 @@ import { naturally } from "../format.js";
  * @property {string} [stackName] Added here.
  */
 
+/** So that a connection that hangs does not pass for a quiet fleet. */
+const PATIENCE_MS = 30_000;
+
 /** Fires `change`. */
 export class Fleet extends EventTarget {
   /** In the order of their names. @type {Machine[]} */
@@ -42,7 +45,9 @@ export class Fleet extends EventTarget {
 
   async refresh() {
     /** @type {{cursor: string, complete: boolean, nodes: Machine[]}} */
-    const { cursor, complete, nodes } = await call(path`api/v1/fleet?cursor=${this.#cursor}`);
+    const { cursor, complete, nodes } = await call(path`api/v1/fleet?cursor=${this.#cursor}`, {
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
     await this.#nameStacks(nodes);
     this.#cursor = cursor;
     if (!complete && !nodes.length) return;

@@ -81,12 +81,25 @@ export function fleetPage({ fleet, query, signal }) {
       searchBox(query, choose, () => grid.focus()),
       groupBox(query, choose),
       selectAll,
+      readout(grid.element),
       views.element,
     ),
     nothing,
     grid.element,
     bar.element,
   );
+}
+
+/** Names the node under the pointer or in focus, since a square on the map cannot. @param {HTMLElement} grid */
+function readout(grid) {
+  const line = h("p", { class: "readout remark", "aria-hidden": "true" });
+  /** @param {Event} event */
+  function tell({ target }) {
+    if (target instanceof HTMLElement && target.matches(".cell")) line.textContent = target.title;
+  }
+  grid.addEventListener("pointerover", tell);
+  grid.addEventListener("focusin", tell);
+  return line;
 }
 
 /** @param {Choose} choose */

@@ -1,9 +1,9 @@
 // Carries out an action on nodes: asks first where it must, and then shows who refused.
 
 import { messageOf } from "../api.js";
-import { fill, h } from "../dom.js";
-import { number, plural } from "../format.js";
-import { badge, menu, openDialog, toast } from "../widgets.js";
+import { h } from "../dom.js";
+import { capitalised, number, plural } from "../format.js";
+import { badge, menu, openDialog, prose, toast } from "../widgets.js";
 import { MENUS } from "./actions.js";
 import { standing } from "./standing.js";
 
@@ -15,13 +15,16 @@ const REQUESTS_AT_ONCE = 4;
 /** @param {() => Machine[]} chosen The nodes to act on, when an action is picked. */
 export function actionMenus(chosen) {
   /** @param {Action} action */
-  const item = (action) =>
-    h(
+  function item(action) {
+    const onclick = () =>
+      perform(action, chosen()).catch((error) => inform(action.label, h("p", {}, messageOf(error))));
+    return h(
       "button",
-      { class: action.erases && "erases", onclick: () => setTimeout(perform, 0, action, chosen()) },
+      { class: action.erases && "erases", onclick },
       action.label,
-      action.warning && "…",
+      (action.warning || action.fields) && "…",
     );
+  }
   return Object.entries(MENUS).map(([label, groups]) =>
     menu(
       label,
@@ -30,76 +33,72 @@ export function actionMenus(chosen) {
   );
 }
 
-/** @param {Action} action @param {Machine[]} nodes */
-export async function perform(action, nodes) {
-  if (!nodes.length || (action.warning && !(await confirmed(action, nodes)))) return;
-  const stop = new AbortController();
-  const progress = h("progress", { max: nodes.length, value: 0 });
-  const buttons = h("footer", {}, h("button", { onclick: () => dialog.close() }, "Stop"));
-  const outcome = h("div", {}, progress, buttons);
-  const dialog = openDialog(`${action.label}: ${plural(nodes.length, "node")}`, outcome);
-  dialog.addEventListener("close", () => stop.abort());
-
-  const refusals = await sendAll(action, nodes, stop.signal, () => (progress.value += 1));
-  const accepted = progress.value - refusals.size;
-  if (!refusals.size) {
-    dialog.close();
-    return toast(`${action.label}: accepted by ${number(accepted)} of ${plural(nodes.length, "node")}`);
-  }
-  const refused = nodes.filter((node) => refusals.has(node));
-  const close = h("button", { onclick: () => report.close() }, "Close");
-  const report = dialog.open ? dialog : openDialog(`${action.label}: stopped`, outcome);
-  fill(
-    outcome,
-    h("p", {}, `${number(accepted)} accepted, ${number(refused.length)} refused.`),
-    h(
-      "ul",
-      { class: "listed refusals", tabindex: 0 },
-      refused.map((node) => h("li", {}, h("b", {}, node.name), refusals.get(node))),
-    ),
-    h("footer", {}, close),
+/** @param {string} title @param {HTMLElement[]} content */
+function inform(title, ...content) {
+  openDialog(
+    title,
+    ...content,
+    h("form", { method: "dialog" }, h("footer", {}, h("button", { autofocus: true }, "Close"))),
   );
-  close.focus();
 }
 
-/** @param {Action} action @param {Machine[]} nodes @returns {Promise<boolean>} */
-function confirmed({ label, warning, erases }, nodes) {
+/** @param {Action} action @param {Machine[]} nodes */
+async function perform(action, nodes) {
+  const answers = action.warning || action.fields ? await confirm(action, nodes) : new FormData();
+  if (!answers) return;
+  const { accepted, refusals } = await sendAll(action, nodes, answers);
+  const outcome = `${action.label}: ${number(accepted)} of ${plural(nodes.length, "node")} accepted`;
+  if (!refusals.size) return toast(accepted === nodes.length ? `${action.label}: accepted` : outcome);
+  const lines = nodes
+    .filter((node) => refusals.has(node))
+    .map((node) => h("li", {}, h("b", {}, node.name), h("p", {}, prose(refusals.get(node) ?? ""))));
+  inform(outcome, h("ul", { class: "listed refusals", tabindex: 0 }, lines));
+}
+
+/** Gives the answers to the action's fields, unless it is cancelled. @param {Action} action @param {Machine[]} nodes */
+async function confirm({ label, warning, erases, fields }, nodes) {
   const count = plural(nodes.length, "node");
   /** @param {Machine} node */
   const line = (node) =>
     h("li", {}, h("b", {}, node.name), node.stackName, badge(standing(node), node.state));
-  const dialog = openDialog(
-    `${label} ${count}?`,
+  const form = h(
+    "form",
+    { method: "dialog" },
     h("p", {}, warning, erases && h("strong", {}, " This cannot be undone.")),
+    h("div", { class: "fields" }, await fields?.()),
     h("ul", { class: "listed", tabindex: 0 }, nodes.map(line)),
-    h(
-      "footer",
-      {},
-      h("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),
-      h(
-        "button",
-        { class: "danger", onclick: () => dialog.close("yes") },
-        `${erases ? "Erase" : label} ${count}`,
-      ),
-    ),
   );
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")),
+  const dialog = openDialog(`${label}: ${count}`, form);
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const accept = h(
+    "button",
+    { class: warning ? "danger" : "primary", value: "yes" },
+    erases ? `Erase ${count}` : label,
   );
+  form.append(h("footer", {}, cancel, accept));
+  if (warning) cancel.focus();
+  await new Promise((resolve) => dialog.addEventListener("close", resolve));
+  return dialog.returnValue === "yes" ? new FormData(form) : null;
 }
 
-/** Gives each refusal's reason. @param {Action} action @param {Machine[]} nodes @param {AbortSignal} stop @param {() => void} answered */
-async function sendAll(action, nodes, stop, answered) {
+/** Shows its progress in a dialog, and stops if that is closed. @param {Action} action @param {Machine[]} nodes @param {FormData} answers */
+async function sendAll(action, nodes, answers) {
+  const progress = h("progress", { max: nodes.length, value: 0 });
+  const stop = h("form", { method: "dialog" }, h("footer", {}, h("button", {}, "Stop")));
+  const dialog = openDialog(`${action.label}: sending`, progress, stop);
   /** @type {Map<Machine, string>} */
   const refusals = new Map();
   const queue = nodes.values();
   async function work() {
     for (const node of queue) {
-      if (stop.aborted) return;
-      await action.send(node.uuid).catch((error) => refusals.set(node, messageOf(error)));
-      answered();
+      if (!dialog.open) return;
+      await action
+        .send(node.uuid, answers)
+        .catch((error) => refusals.set(node, capitalised(messageOf(error))));
+      progress.value += 1;
     }
   }
   await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, work));
-  return refusals;
+  dialog.close();
+  return { accepted: progress.value - refusals.size, refusals };
 }

@@ -20,6 +20,9 @@ const KEYS = {
   disk: (node) => node.local_gb,
 };
 
+/** @param {string} name From the address, so any text. */
+const keyOf = (name) => (Object.hasOwn(KEYS, name) ? KEYS[name] : undefined);
+
 /** @type {WeakMap<Machine, string>} */
 const texts = new WeakMap();
 
@@ -55,14 +58,14 @@ function partition(nodes, key) {
 
 /** @param {Machine[]} nodes In the order of their names. @param {string} order A column, after `-` to descend. */
 export function sorted(nodes, order) {
-  const key = KEYS[order.replace(/^-/, "")];
+  const key = keyOf(order.replace(/^-/, ""));
   const ascending = key ? partition(nodes, key).flatMap(([, part]) => part) : nodes;
   return order.startsWith("-") ? ascending.toReversed() : ascending;
 }
 
 /** @param {Machine[]} nodes @param {string} by @returns {Group[]} */
 export function grouped(nodes, by) {
-  const key = KEYS[by];
+  const key = keyOf(by);
   if (!key) return [{ title: null, nodes }];
   return partition(nodes, key).map(([title, part]) => ({ title: String(title ?? `No ${by}`), nodes: part }));
 }

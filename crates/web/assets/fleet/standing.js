@@ -23,7 +23,8 @@ export function standing({ state, working, maintenance, error }) {
 }
 
 /** What it is doing, or else its state. @param {Machine} node */
-export function doing({ state, stage, percent, maintenance }) {
+export function doing(node) {
+  const { state, stage, percent } = node;
   if (stage) return percent === null ? stage : `${stage} ${percent}%`;
-  return maintenance ? `${state}, in maintenance` : state;
+  return standing(node) === "maintenance" ? "in maintenance" : state;
 }

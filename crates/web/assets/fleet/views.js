@@ -32,15 +32,19 @@ function meter({ working, percent }) {
   return working && h("i", { class: percent === null ? "meter unknown" : "meter", "--percent": percent });
 }
 
+/** @param {Machine} node */
+function notes(node) {
+  return [node.maintenance && "in maintenance", node.stage ? doing(node) : node.error, node.description]
+    .filter(Boolean)
+    .join(" · ");
+}
+
 /** @type {{title: string, sort?: string, draw: (node: Machine) => Content}[]} */
 export const COLUMNS = [
   { title: "Name", sort: "name", draw: (node) => [link(node), lock(node)] },
   { title: "State", sort: "state", draw: (node) => badge(standing(node), node.state) },
   { title: "Power", sort: "power", draw: (node) => [power(node), node.power] },
-  {
-    title: "Notes",
-    draw: (node) => (node.stage || node.maintenance ? doing(node) : (node.error ?? node.description)),
-  },
+  { title: "Notes", draw: (node) => notes(node) },
   { title: "Stack", sort: "stack", draw: (node) => node.stackName },
   { title: "Address", sort: "address", draw: (node) => code(node.address) },
   { title: "BMC", sort: "bmc", draw: (node) => code(node.bmc) },
