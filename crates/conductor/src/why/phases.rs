@@ -52,6 +52,16 @@ impl Operation {
     }
 
     fn follow(&mut self, event: &Event) {
+        // A quick system calls before its BMC has confirmed the power.
+        if self.boots_disk
+            && self.timing.ended_at.is_none()
+            && matches!(event.kind, EventKind::Metadata | EventKind::Signal)
+        {
+            self.end(Outcome::Done, event.at);
+        }
+        if event.mark == Some(Mark::Failed) {
+            self.timing.outcome = Outcome::Failed;
+        }
         let Some(ended_at) = self.timing.ended_at else { return self.follow_work(event) };
         let last = self.timing.phases.last().map(|phase| phase.name.as_str());
         let name = match (event.kind, last) {

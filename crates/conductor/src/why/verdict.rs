@@ -108,6 +108,7 @@ impl Evidence<'_> {
                 "it is deployed, and has fetched its metadata".into()
             }
             ProvisionState::Active => "it is deployed, and its system has not called this server".into(),
+            ProvisionState::Available => "it is available, and has not been asked to boot".into(),
             state => format!("it is in state {state}"),
         };
         (if node.state.is_failed() { Verdict::Stopped } else { Verdict::Fine }, None, text)

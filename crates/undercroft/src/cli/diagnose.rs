@@ -47,8 +47,8 @@ fn waterfall(timing: &Timing) -> String {
         let start = column(before);
         before += phase.seconds;
         let bar = " ".repeat(start) + &"#".repeat(column(before).saturating_sub(start).max(1));
-        [format!("  {}", phase.name), format!("{:7.1} s", phase.seconds), bar]
+        [format!("  {}", phase.name), format!("{:8.2} s", phase.seconds), bar]
     });
     let began = timing.started_at.strftime("%F %T");
-    format!("{} at {began} UTC: {}, {:.1} s\n{}", timing.name, timing.outcome, total.abs(), table(rows))
+    format!("{} at {began} UTC: {}, {:.2} s\n{}", timing.name, timing.outcome, total.abs(), table(rows))
 }
