@@ -5,6 +5,8 @@ use Level::{Build, Demo, Full, Interop, Test};
 pub(crate) const PYTHON_LINTERS: &[&str] = &["mypy==2.5.0", "ruff==0.17.8"];
 pub(crate) const PYTHON_PEERS: &[&str] = &[
     "PyYAML==6.0.3",
+    "jsonschema==4.26.0",
+    "openapi-spec-validator==0.9.0",
     "os-collect-config==14.1.0",
     "prometheus-client==0.27.0",
     "pyghmi==1.6.19",

@@ -7,6 +7,7 @@ mod debian;
 mod heatclient;
 mod inputs;
 mod metrics;
+mod openapi;
 mod os_collect_config;
 mod overcloud;
 mod package;

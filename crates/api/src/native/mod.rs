@@ -1,4 +1,4 @@
-//! What Ironic and Heat lack, under `/api/v1`.
+//! What Ironic and Heat lack, under `/api/v1`. `docs/openapi.yaml` describes each route.
 
 mod bmc;
 mod catalog;
@@ -6,6 +6,7 @@ mod fleet;
 mod images;
 mod node_list;
 mod nodes;
+mod openapi;
 
 use axum::Router;
 use axum::routing::{delete, get, put};
@@ -34,4 +35,5 @@ pub(crate) fn router() -> Router<Site> {
         .route("/nodes/{node}/console", get(bmc::read_console).post(bmc::write_console))
         .route("/nodes/{node}/console/log", get(bmc::console_log))
         .route("/stacks/{stack}/servers", get(nodes::servers))
+        .route("/openapi.yaml", get(openapi::document))
 }
