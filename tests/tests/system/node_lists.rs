@@ -23,7 +23,10 @@ fn a_list_is_imported_whole_or_not_at_all_and_again() {
     assert_eq!(site.json("node list"), json!([]));
 
     assert_eq!(actions(&site.json("node import rack.csv")), ["add"]);
-    site.write("rack.csv", format!("{}b;127.0.0.3;u;p;", sheet.replace("2;020000000001", "2b;020000000002")));
+    site.write(
+        "rack.csv",
+        format!("{}b;127.0.0.3;u;p;", sheet.replace("2;020000000001", "2b;020000000001 020000000002")),
+    );
     let changed = site.run("node import rack.csv").succeeded();
     assert!(
         changed.stdout.contains("ipmi_password") && !format!("{changed:?}").contains("hunter2"),

@@ -8,6 +8,7 @@ use super::entry::Entry;
 use super::merge::{bmc_url, merged};
 use super::notes::about;
 use super::owners::Owners;
+use super::values::is_placeholder;
 use super::{NodeList, changes};
 
 pub struct Import {
@@ -87,18 +88,19 @@ impl<'a> Comparison<'a> {
         Ok(())
     }
 
-    /// The enrolled node with the entry's UUID or name; or with its BMC, unless both have names.
+    /// The enrolled node with the entry's UUID or name; or, unless both have names, with its BMC. If either
+    /// has no BMC, a MAC will do.
     fn find(&self, entry: &Entry) -> Result<Option<&'a Node>, String> {
         let by_id = entry.id.and_then(|id| self.enrolled.ids.get(&id));
         if let Some(node) = by_id.or_else(|| self.enrolled.names.get(entry.name.as_ref()?)) {
             return Ok(Some(node));
         }
-        let sharing = match bmc_url(&merged(entry, None, self.now)?.settings) {
-            Some(url) => self.enrolled.of_bmc(&url),
-            None => {
-                Vec::from_iter(entry.ports.iter().find_map(|port| self.enrolled.macs.get(&port.mac).copied()))
-            }
-        };
+        let url = bmc_url(&merged(entry, None, self.now)?.settings);
+        let mut sharing = url.as_ref().map(|url| self.enrolled.of_bmc(url)).unwrap_or_default();
+        if sharing.is_empty() {
+            let owner = entry.ports.iter().find_map(|port| self.enrolled.macs.get(&port.mac).copied());
+            sharing.extend(owner.filter(|owner| url.is_none() || bmc_url(&owner.settings).is_none()));
+        }
         let [node] = sharing[..] else { return Ok(None) };
         Ok(Some(node).filter(|node| entry.name.is_none() || node.settings.name.is_none()))
     }
@@ -161,12 +163,19 @@ fn unsafe_change(entry: &Entry, stored: &Node, node: &Node) -> Option<String> {
     if stored.busy {
         return Some(format!("it is busy ({state}), and would be changed; try again when that ends"));
     }
-    let (before, after) = (bmc_url(&stored.settings), bmc_url(&node.settings));
-    if before == after {
-        return None;
+    let mut login = entry.bmc.user.iter().chain(&entry.bmc.password);
+    if stored.settings.driver_info != node.settings.driver_info && login.any(|text| is_placeholder(text)) {
+        return Some("its user or password looks like a placeholder, and would replace the stored one; leave it empty to keep that".into());
     }
+    let (before, after) = (bmc_url(&stored.settings), bmc_url(&node.settings));
     let shares_mac = entry.ports.iter().any(|listed| stored.ports.iter().any(|port| port.mac == listed.mac));
     let has_other_macs = !shares_mac && !entry.ports.is_empty() && !stored.ports.is_empty();
+    if before == after {
+        return has_other_macs.then(|| format!(
+            "the list has none of its MACs, only others, so this may be another machine's row; if its NIC was \
+             replaced, use `undercroft node set {name} --add-mac MAC`"
+        ));
+    }
     let why = if stored.stack.is_some()
         || !matches!(state, Enroll | Manageable | Available | InspectFailed | CleanFailed)
     {

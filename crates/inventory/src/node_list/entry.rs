@@ -23,6 +23,8 @@ pub(super) struct Entry {
     pub(super) name: Option<String>,
     pub(super) id: Option<Uuid>,
     pub(super) driver: Option<Driver>,
+    /// By the heading of its address. That is too little to change a stored node's driver.
+    pub(super) suggested_driver: Option<Driver>,
     pub(super) bmc: ListedBmc,
     pub(super) ports: Vec<ListedPort>,
     /// Of two with one name, the first counts.
@@ -69,13 +71,18 @@ impl Entry {
             notes.report.skipped.push(Skipped { name: entry.name, note });
             return None;
         }
-        let suggested =
+        entry.suggested_driver =
             known.iter().find(|(key, _)| key.meaning == Meaning::Address).and_then(|(key, _)| key.driver);
-        entry.driver = entry
-            .driver
-            .or(entry.bmc.driver())
-            .or(suggested)
-            .or(bmc::driver_of(&entry.section("driver_info")));
+        let by_settings =
+            bmc::driver_of(&entry.section("driver_info")).filter(|_| entry.suggested_driver.is_none());
+        entry.driver = entry.driver.or(entry.bmc.driver()).or(by_settings);
+        let is_mac = |text: &String| text.contains([':', '-']) && text.parse::<MacAddr>().is_ok();
+        if record.is_row && entry.ports.is_empty() && entry.bmc.password.as_ref().is_some_and(is_mac) {
+            // The cell before it may be the real password, which must not be shown as the user.
+            entry.bmc.user = None;
+            let why = "its password is a MAC, and it has no MAC; check that no cell of the row is missing";
+            problems.push(notes.note(record.span, about(entry.name.as_deref(), why)));
+        }
         let is_ironics = !record.is_row && known.iter().any(|(_, field)| &*field.key == "driver");
         entry.needs_bmc = problems.is_empty() && !is_ironics && entry.id.is_none();
         notes.report.problems.extend(problems);

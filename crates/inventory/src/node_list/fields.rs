@@ -1,6 +1,6 @@
 //! Which of a record's fields count.
 
-use undercroft_model::{Driver, MASK};
+use undercroft_model::Driver;
 use undercroft_yaml::Node;
 
 use super::keys::{self, Key, Meaning};
@@ -25,6 +25,12 @@ pub(super) fn known<'a>(record: &'a Record, notes: &mut Notes) -> Vec<Known<'a>>
         let Some(key) = key.filter(is_clearest) else {
             if is_given(&field.value) || (record.is_row && !field.key.is_empty()) {
                 notes.warn(field.key_span, format!("{} is ignored", name()));
+            } else if key.is_none() && !record.is_row && field.value.is_null() {
+                // It may be the rest of a password, so it is not named.
+                notes.warn(
+                    field.key_span,
+                    "a key without a value is ignored; quote a value that holds a comma".into(),
+                );
             }
             continue;
         };
@@ -57,10 +63,10 @@ pub(super) fn counts((key, field): Known, all: &[Known], driver: Option<Driver>)
     Err(format!("{} gives another value; keep one of the two", keys::shown(&rival.key)))
 }
 
-/// Ironic shows a password as a row of stars, which must not replace the stored one.
+/// Ironic and people show a password as a row of stars, which must not replace the stored one.
 pub(super) fn is_given(value: &Node) -> bool {
     !value.is_null()
-        && !matches!(value.as_str(), Some("" | MASK))
+        && !value.as_str().is_some_and(|text| text.chars().all(|c| "*•".contains(c)))
         && !value.as_map().is_some_and(<[Field]>::is_empty)
 }
 

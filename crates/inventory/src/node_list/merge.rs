@@ -37,7 +37,8 @@ pub(super) fn merged(entry: &Entry, stored: Option<&Node>, now: Timestamp) -> Re
 }
 
 fn overlaid(entry: &Entry, old: &NodeSettings) -> Result<NodeSettings, String> {
-    let driver = entry.driver.unwrap_or(old.driver);
+    let suggested = entry.suggested_driver.filter(|_| bmc_url(old).is_none());
+    let driver = entry.driver.or(suggested).unwrap_or(old.driver);
     let mut document = json!(old);
     for (section, key, value) in &entry.settings {
         match *section {

@@ -33,7 +33,8 @@ fn a_second_import_keeps_what_has_been_learnt_since() {
 fn changes_are_shown_without_passwords() {
     let mut enrolled = rack();
     enrolled[1].state = ProvisionState::Active;
-    let changed = import("name,password,cpus,mac\nb,hunter2b,16,02:00:00:00:00:0c", &enrolled);
+    let changed =
+        import("name,password,cpus,mac\nb,hunter2b,16,02:00:00:00:00:0b 02:00:00:00:00:0c", &enrolled);
     let expected = json!([
         {"field": "driver_info.redfish_password", "from": "******", "to": "******"},
         {"field": "ports.02:00:00:00:00:0c", "from": null, "to": "may boot"},
@@ -41,7 +42,7 @@ fn changes_are_shown_without_passwords() {
     ]);
     assert_eq!(json!(changed.report.nodes[0].changes), expected);
     assert_notes(&changed.report.problems, &[]);
-    assert_notes(&changed.report.warnings, &[(2, "keeps the MAC 02:00:00:00:00:0b")]);
+
     assert_eq!(changed.nodes[0].settings.driver_info.redfish_password.as_ref().unwrap().expose(), "hunter2b");
 }
 
@@ -66,7 +67,7 @@ fn one_machine_is_never_taken_for_another() {
         (Available, "a,bmc-x", 2, "no MAC in the list"),
         (Enroll, "x,bmc-x,,,02:00:00:00:00:0a", 2, "belongs to node a"),
         (Enroll, ",bmc-x,,,02:00:00:00:00:0a", 2, "belongs to node a"),
-        (Enroll, "b,,,,02:00:00:00:00:0a", 2, "belongs to node a"),
+        (Enroll, "b,,,,02:00:00:00:00:0a 02:00:00:00:00:0b", 2, "belongs to node a"),
         (Enroll, "x,https://BMC-A", 2, "belongs to node a"),
         (Enroll, "x,http://bmc-b", 2, "belongs to node b"),
         (Enroll, "a,bmc-a\n,bmc-a,u", 3, "the same node as node a"),
@@ -114,4 +115,30 @@ fn no_exported_cell_is_a_formula_or_loses_its_zeros() {
     for cell in ["\"'0012\"", "\"'@u\"", "\"'=1+1\"", "\"'Mar-1\""] {
         assert!(file.contains(cell), "{cell} is not in {file}");
     }
+}
+
+#[test]
+fn a_careless_sheet_costs_a_node_neither_its_login_nor_its_identity() {
+    let stored = nodes("name,bmc,user,password,mac\na,10.0.0.1,root,hunter2,02:00:00:00:00:01");
+    for (sheet, problem) in [
+        ("name,mac\na,02:00:00:00:00:02", "none of its MACs"),
+        ("name,user,password\na,n/a,-", "placeholder"),
+        ("name,bmc,user,password,mac\nb,10.0.0.2,hunter2,02:00:00:00:00:02", "no cell of the row is missing"),
+    ] {
+        let report = import(sheet, &stored).report;
+        assert_notes(&report.problems, &[(2, problem)]);
+        assert!(!serde_json::to_string(&report).unwrap().contains("hunter2"));
+    }
+    assert_eq!(import("name,iLO IP,password\na,10.0.0.1,********", &stored).nodes, stored);
+}
+
+#[test]
+fn a_node_without_a_bmc_is_given_one_by_its_mac() {
+    let discovered = nodes("nodes: [{driver: ipmi, ports: [{address: '02:00:00:00:00:01'}]}]");
+    let found = import("mac,iLO IP,user,password\n02:00:00:00:00:01,10.0.0.1,root,x", &discovered);
+    assert_notes(&found.report.problems, &[]);
+    assert_eq!(
+        (found.nodes[0].id, found.nodes[0].settings.driver.to_string()),
+        (discovered[0].id, "redfish".into())
+    );
 }
