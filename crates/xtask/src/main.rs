@@ -42,6 +42,7 @@ fn perform(task: Task) -> Result<()> {
             Ok(())
         }
         Task::Demo(args) => demo(&Workspace::find()?, &args),
+        Task::Lint => lint(&Workspace::find()?),
         Task::Test => test(&Workspace::find()?),
         Task::Interop { corpus, full } => interop(&Workspace::find()?, &corpus, full),
         Task::Package { binaries } => package(&Workspace::find()?, binaries),
@@ -57,12 +58,16 @@ fn demo(workspace: &Workspace, args: &[OsString]) -> Result<()> {
     Err(error).with_context(|| format!("cannot start {}", program.display()))
 }
 
-fn test(workspace: &Workspace) -> Result<()> {
+fn lint(workspace: &Workspace) -> Result<()> {
     setup::system_packages(Level::Test)?;
     setup::rust_components(workspace)?;
     run(&mut workspace.cargo("fmt --all --check"))?;
     run(&mut workspace.cargo("clippy --workspace --all-targets -- -D warnings"))?;
-    lint::other_languages(workspace)?;
+    lint::other_languages(workspace)
+}
+
+fn test(workspace: &Workspace) -> Result<()> {
+    setup::system_packages(Level::Test)?;
     build(workspace)?;
     run(&mut workspace.cargo_test("--workspace"))
 }

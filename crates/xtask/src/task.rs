@@ -9,7 +9,8 @@ pub(crate) const USAGE: &str = "\
 Usage: cargo xtask TASK
 
   demo [ARGS...]                 build, then run `undercroft lab demo ARGS...`
-  test                           check formatting, lint, and run the tests
+  lint                           check formatting, and run the linters of every language
+  test                           run the tests
   interop --corpus DIR [--full]  test against the corpus and third-party programs; --full adds the slow tests
   package [--binaries DIR]       build in release, or take the programs in DIR, and make a .deb of them
 
@@ -18,6 +19,7 @@ On Debian and Ubuntu, each task first installs the system packages that it needs
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Task {
     Demo(Vec<OsString>),
+    Lint,
     Test,
     Interop { corpus: PathBuf, full: bool },
     Package { binaries: Option<PathBuf> },
@@ -29,9 +31,9 @@ impl Task {
         let name = args.next().context("name a task")?;
         match name.to_str() {
             Some("demo") => Ok(Self::Demo(args.collect())),
-            Some("test") => match args.next() {
-                None => Ok(Self::Test),
-                Some(extra) => bail!("test does not take {extra:?}"),
+            Some(name @ ("lint" | "test")) => match args.next() {
+                None => Ok(if name == "lint" { Self::Lint } else { Self::Test }),
+                Some(extra) => bail!("{name} does not take {extra:?}"),
             },
             Some("interop") => Self::parse_interop(args),
             Some("package") => match &Vec::from_iter(args)[..] {
