@@ -14,6 +14,7 @@ pub const CTLPLANE: &str = "ctlplane";
 pub const VLANS: std::ops::RangeInclusive<u16> = 1..=4094;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Network {
     pub name: String,
     pub cidr: Ipv4Net,

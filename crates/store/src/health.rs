@@ -1,11 +1,10 @@
 //! Whether a database is fit for use, found without changing it.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use sqlx::any::AnyRow;
 use sqlx::migrate::MigrateError;
-use sqlx::postgres::PgConnectOptions;
+
 use sqlx::{AnyConnection, Connection, Row};
 
 use crate::connect::{Backend, migrations};
@@ -19,8 +18,6 @@ pub enum Condition {
     /// No server has used it yet.
     Empty,
     Sound,
-    /// It is on another machine, and was not contacted.
-    Elsewhere,
 }
 
 impl Store {
@@ -34,9 +31,7 @@ impl Store {
     /// Fails where [`Store::open`] would, but neither migrates nor writes. `key` is `None` if there is none yet.
     pub async fn examine(url: &str, key: Option<SiteKey>) -> Result<Condition, Error> {
         let backend = Backend::of(url);
-        if backend == Backend::Postgres && !is_local(&url.parse()?) {
-            return Ok(Condition::Elsewhere);
-        }
+
         sqlx::any::install_default_drivers();
         soon(async {
             let mut connection = AnyConnection::connect(url).await?;
@@ -52,13 +47,6 @@ impl Store {
 pub(crate) async fn soon<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let silence = || sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
     tokio::time::timeout(PATIENCE, work).await.map_err(|_| silence())?
-}
-
-fn is_local(options: &PgConnectOptions) -> bool {
-    let host = options.get_host();
-    let is_loopback =
-        host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    options.get_socket().is_some() || host.starts_with('/') || host == "localhost" || is_loopback
 }
 
 async fn condition(

@@ -37,7 +37,9 @@ fn init_writes_what_doctor_passes_and_overwrites_nothing() {
     site.run(&format!("{init} --dns 198.18.0.2")).failed_saying(&["new.toml exists", "--force"]);
     let first = site.read("new.toml");
     site.run(&format!("{init} --dns 198.18.0.2 --force")).succeeded();
+    site.run(&format!("{init} --dns 198.18.0.3 --force")).succeeded();
     assert_eq!(site.read("new.toml.old"), first);
+    site.run(&format!("{} --force", init.replace("dir new", "dir other"))).failed_saying(&["--data-dir"]);
 
     // The site's own server has the provisioning ports.
     let held = failures(&site, "--config new.toml");

@@ -32,10 +32,6 @@ fn judge(is_postgres: bool, condition: Result<Condition, Error>) -> Finding {
     match condition {
         Ok(Condition::Empty) => check.ok(format!("the {name} tables are made at the first start")),
         Ok(Condition::Sound) => check.ok(format!("{name} answers, and the site key opens it")),
-        Ok(Condition::Elsewhere) => check.warning(
-            "PostgreSQL is on another machine, and was not contacted",
-            "once the server runs, its /readyz says whether the database answers",
-        ),
         Err(error @ Error::WrongKey) => check.error(&error.into()),
         Err(error @ Error::Migration(_)) => check.failure(error, "use the release that last ran on it"),
         Err(error) if is_postgres => {

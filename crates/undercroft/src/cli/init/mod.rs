@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 use undercroft_agent::ramdisk::Extras;
 
@@ -40,6 +40,9 @@ pub(super) fn run(Init { wishes, config, data_dir, force, no_boot_files }: Init,
     let (file, data_dir) = (std::path::absolute(config)?, DataDir::at(data_dir)?);
     let plan = Plan::new(&host::interfaces()?, wishes)?;
     let dir = data_dir.path().to_str().context("the data directory's name is not UTF-8; choose another")?;
+    if force {
+        check_same_site(&file, dir)?;
+    }
     save(&file, &plan.configuration(dir), force)?;
     warn(&plan.warnings);
 
@@ -87,6 +90,23 @@ fn quoted(file: &Path) -> Result<String> {
     Ok(shlex::try_quote(&file.to_string_lossy())?.into_owned())
 }
 
+/// A server that has lost the way to its data starts empty, as if the site had no nodes.
+fn check_same_site(file: &Path, dir: &str) -> Result<()> {
+    let old =
+        fs::read_to_string(file).ok().and_then(|text| text.parse::<toml::Table>().ok()).unwrap_or_default();
+    let name = file.display();
+    ensure!(
+        !old.contains_key("database"),
+        "{name} names a database, which a new file would not; edit it instead"
+    );
+    match old.get("data_dir").and_then(toml::Value::as_str).filter(|old| *old != dir) {
+        Some(old) => bail!(
+            "{name} keeps the site's data in {old}, not {dir}; give that as --data-dir, or edit the file"
+        ),
+        None => Ok(()),
+    }
+}
+
 /// A file that has this text already is no obstacle, so that the command can be repeated.
 fn save(file: &Path, text: &str, force: bool) -> Result<()> {
     let name = file.display();
@@ -113,7 +133,10 @@ fn write(file: &Path, text: &str) -> io::Result<()> {
     new.as_file().set_permissions(Permissions::from_mode(0o644))?;
     new.as_file().sync_all()?;
     if file.exists() {
-        let old = file.with_added_extension("old");
+        let mut old = file.with_added_extension("old");
+        while old.exists() {
+            old.add_extension("old");
+        }
         fs::rename(file, &old)?;
         remark(format!("the earlier configuration is now {}", old.display()));
     }

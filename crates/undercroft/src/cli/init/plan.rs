@@ -32,6 +32,9 @@ pub(super) struct Wishes {
     /// A name server for the nodes (repeatable)
     #[arg(long, value_name = "IP")]
     dns: Vec<Ipv4Addr>,
+    /// Work beside the network's own DHCP server, whose range must not overlap the pool
+    #[arg(long, requires = "pool")]
+    proxy_dhcp: bool,
 }
 
 fn pool(text: &str) -> Result<Pool, &'static str> {
@@ -48,6 +51,7 @@ pub(super) struct Plan {
     dns: Vec<Ipv4Addr>,
     /// Only if it is below Ethernet's, since boot ROMs do not take jumbo frames.
     mtu: Option<u32>,
+    proxy_dhcp: bool,
     pub(super) warnings: Vec<String>,
 }
 
@@ -66,6 +70,7 @@ impl Plan {
             mtu: Some(interface.mtu).filter(|mtu| *mtu < 1500),
             interface: wishes.interface,
             dns: wishes.dns,
+            proxy_dhcp: wishes.proxy_dhcp,
             address,
             gateway,
         };
@@ -87,6 +92,7 @@ impl Plan {
             ),
             ("gateway", self.gateway.map(|gateway| text(&gateway))),
             ("dns", (!dns.is_empty()).then(|| format!("[{dns}]"))),
+            ("dhcp", self.proxy_dhcp.then(|| text(&"proxy"))),
             ("mtu", self.mtu.map(|mtu| mtu.to_string())),
         ];
         // Only the first line with a key is ours; the example of a rack has some of them again.
@@ -166,7 +172,14 @@ mod tests {
     use crate::host::sample;
 
     fn wishes() -> Wishes {
-        Wishes { interface: "eno2".into(), address: None, pool: None, gateway: None, dns: Vec::new() }
+        Wishes {
+            interface: "eno2".into(),
+            address: None,
+            pool: None,
+            gateway: None,
+            dns: Vec::new(),
+            proxy_dhcp: false,
+        }
     }
 
     #[test]
@@ -196,7 +209,12 @@ mod tests {
             gateway,
             ..sample("198.19.4.5/22")
         };
-        let wishes = Wishes { interface: name.clone(), dns: vec![[198, 19, 9, 9].into()], ..wishes() };
+        let wishes = Wishes {
+            interface: name.clone(),
+            dns: vec![[198, 19, 9, 9].into()],
+            proxy_dhcp: true,
+            ..wishes()
+        };
         let plan = Plan::new(&[interface], wishes).unwrap();
         assert!(plan.warnings[0].contains("default route"));
 
@@ -208,6 +226,7 @@ mod tests {
         assert_eq!((ctlplane.interface, ctlplane.address), (name, plan.address));
         assert_eq!((network.pools, network.gateway, network.mtu), (vec![plan.pool], gateway, 1450));
         assert_eq!(network.dns, plan.dns);
+        assert!(text.contains("\ndhcp = \"proxy\"\n"));
     }
 
     #[test]
