@@ -61,7 +61,7 @@ impl Conductor {
         self.store_job(writer, lease, job, node).await
     }
 
-    /// Makes a node active again if its rebuild failed before any boot, and returns whether it did.
+    /// Makes a node active again if its rebuild failed before an agent came, and returns whether it did.
     pub async fn reinstate(&self, writer: &mut Writer, node: &mut Node) -> Result<bool, Error> {
         let before = node.state;
         let Some(image) = node.findings.rebuilt_from.take_if(|_| before == ProvisionState::DeployFailed)

@@ -50,6 +50,8 @@ pub enum Mark {
     SystemDhcp,
     // The milestones of a boot, in order.
     PoweredOn,
+    /// Told by proxyDHCP what to boot.
+    Directed,
     Offered,
     Leased,
     Loader,

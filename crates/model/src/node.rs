@@ -62,7 +62,7 @@ pub struct Findings {
     pub bmc_identity: Identity,
     /// What its BMC said when its running system was adopted.
     pub adopted: Option<Identity>,
-    /// The image that is still on its disk, while a rebuild has yet to boot it.
+    /// The image that is still on its disk, while no agent has come for its rebuild.
     pub rebuilt_from: Option<String>,
     /// The properties that inspection has set. A value that differs from these is the admin's.
     pub filled: Properties,

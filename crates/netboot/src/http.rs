@@ -53,7 +53,7 @@ async fn get_iso(
     let mac = name.strip_suffix(".iso").and_then(|mac| mac.parse().ok());
     match mac.and_then(|mac| service.order_for(client, mac).ok()) {
         Some((host, Some(linux))) if service.may_have(client, EventKind::BootFile, linux.initrd) => {
-            iso::respond(service, client, host.node, linux, &headers).await
+            iso::respond(service, client, (host.node, None), linux, &headers).await
         }
         _ => StatusCode::NOT_FOUND.into_response(),
     }

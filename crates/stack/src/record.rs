@@ -78,7 +78,7 @@ pub(crate) enum Work {
     Waiting {
         deadline: Option<Timestamp>,
     },
-    /// For the old node to be off, before the new one takes its place.
+    /// For the old node to be off, before the new one takes its place, or to be on again if none does.
     Fencing,
     Deploying,
     /// For the new system to show life. Its dependants need not wait for that.

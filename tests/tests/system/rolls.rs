@@ -51,9 +51,11 @@ fn a_rebuild_that_cannot_reach_its_bmc_leaves_the_old_system_in_place() {
     );
     assert_eq!(erased(&site.json("stack plan s")), ["node0"]);
 
-    site.run("lab fault node0 dead-bmc --clear --dir lab").succeeded();
     assert_eq!(erased(&site.json("stack plan s -P Image=overcloud-compute")), NO_NODES);
-    site.run(&format!("{UPDATE} -P Image=overcloud-compute")).succeeded();
+    site.run(&format!("{UPDATE} -P Image=overcloud-compute")).failed_saying(&["its node may be off"]);
+    site.run("lab fault node0 dead-bmc --clear --dir lab").succeeded();
+    site.run(UPDATE).succeeded();
+    assert_eq!(site.json("node why node0")["verdict"], "fine");
     assert_eq!(site.switched_since(&before), NO_NODES);
 }
 

@@ -86,4 +86,6 @@ fn a_timeline_shows_where_the_time_went_and_a_machine_that_boots_its_disk_is_cau
     let rebuild = site.run("stack update s -P Image=overcloud-control --yes --wait");
     let words = "the machine ignored its boot override, and started the system on its disk";
     rebuild.failed_saying(&[&diagnosed(&site, "node0", "override_ignored", words)]);
+    site.run("stack update s -P Image=overcloud-compute --wait").succeeded();
+    assert_eq!(site.json("node show node0")["power_state"], "power on", "going back needs no erasure");
 }

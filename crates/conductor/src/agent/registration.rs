@@ -43,7 +43,7 @@ impl Conductor {
                     .record(Event::now(Some(node.id), EventKind::Agent, message).with_mark(Mark::Registered));
                 self.tracker.set(node.id, "running the agent", None);
                 self.add_ports(&mut writer, &mut node, &[mac], true).await?;
-                node.hardware = Some(hardware);
+                (node.hardware, node.findings.rebuilt_from) = (Some(hardware), None);
                 writer.save_node(&mut node).await?;
             }
             Err(failure) => {

@@ -129,7 +129,7 @@ impl Job {
     }
 
     fn order_boot(&mut self, node: &mut Node) {
-        (node.next_boot, node.findings.rebuilt_from) = (self.ramdisk(), None);
+        node.next_boot = self.ramdisk();
         self.boot = Some(Boot { order: Uuid::new_v4(), agent: None, outcome: None });
         self.boots += 1;
     }

@@ -48,9 +48,11 @@ impl Job {
     /// Why a [`Waiting::Silent`] job fails.
     pub(crate) fn silence(&self, stall: &Stall, settings: &Settings) -> Failure {
         let limit = settings.boot_timeout.as_secs();
-        let boots = if self.boots == 1 { String::new() } else { format!(" in each of {} boots", self.boots) };
-        Failure::new(Some(Fault::Boot), format!("{stall} (it was given {limit} s{boots})"))
-            .because(stall.cause)
+        let patience = match self.boots {
+            1 => format!("it was given {limit} s"),
+            boots => format!("it came no further in {boots} boots of {limit} s"),
+        };
+        Failure::new(Some(Fault::Boot), format!("{stall} ({patience})")).because(stall.cause)
     }
 
     fn overdue(&self, settings: &Settings) -> String {

@@ -43,7 +43,7 @@ impl Conductor {
 
     /// Why a machine that we powered on has not come. Hold no store session meanwhile.
     pub(crate) async fn boot_stall(&self, node: &Node) -> Result<Stall, Error> {
-        let trail = self.trail(node).await?;
+        let trail = self.trail(node).await?.furthest();
         Ok(trail.boot_stall(node, self.stranger(node, &trail)))
     }
 

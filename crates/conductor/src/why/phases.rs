@@ -13,7 +13,7 @@ fn phase_after(mark: Mark) -> Option<&'static str> {
         Mark::PoweringOff => "power off",
         Mark::Netbooting | Mark::BootingDisk => "power on",
         Mark::PoweredOn => "firmware",
-        Mark::Offered => "DHCP",
+        Mark::Directed | Mark::Offered => "DHCP",
         Mark::Leased => "loader download",
         Mark::Loader => "loader",
         Mark::Script => "kernel download",

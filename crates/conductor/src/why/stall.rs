@@ -4,6 +4,9 @@ use undercroft_model::{Cause, MacAddr, Mark, Node};
 
 use super::Trail;
 
+const ALLOW_NETBOOT: &str =
+    "check that its firmware allows a network boot in the boot mode that the node has";
+
 /// Where a machine has got to, and what to check if it stays there.
 pub struct Stall {
     pub(crate) cause: Cause,
@@ -39,6 +42,11 @@ impl Trail {
     /// Why no agent or rescue system has come.
     pub(crate) fn boot_stall(&self, node: &Node, stranger: Option<Stranger>) -> Stall {
         let (cause, what, advice) = match self.reached.map_or(Mark::PoweredOn, |(mark, _)| mark) {
+            Mark::Directed => (
+                Cause::OfferNotTaken,
+                "the machine was told what to boot, but never came back with an address",
+                "check that the site's DHCP server gives it one, and that UDP ports 4011 and 69 are open here",
+            ),
             Mark::Offered => (
                 Cause::OfferNotTaken,
                 "the machine was offered an address, but never took it",
@@ -96,12 +104,17 @@ impl Trail {
             _ if self.system_ran => self.stall(
                 Cause::OverrideIgnored,
                 "the machine ignored its boot override, and started the system on its disk",
-                "check that its firmware allows a network boot in the boot mode that the node has",
+                ALLOW_NETBOOT,
             ),
             _ if node.media.is_some() => self.stall(
                 Cause::NoIso,
                 "the machine was powered on, but its BMC never read the ISO",
                 "check that the BMC can reach the address on which virtual media is served",
+            ),
+            _ if self.system_dhcp => self.stall(
+                Cause::OverrideIgnored,
+                "the machine seems to have ignored its boot override: it asked for an address, but for nothing to boot",
+                ALLOW_NETBOOT,
             ),
             _ if self.snag.is_some() => self.stall(
                 Cause::DhcpUnanswered,
@@ -130,7 +143,7 @@ impl Trail {
                 what: format!("the system {message}"),
                 advice: LOG.into(),
             },
-            _ if self.signalled => return None,
+            _ if self.signalled || !self.booted_disk => return None,
             _ if duties.polls && !self.polled => self.stall(
                 Cause::NoMetadata,
                 "the machine was written and powered on, but never fetched its metadata",

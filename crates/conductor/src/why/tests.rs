@@ -44,6 +44,14 @@ fn only_the_latest_boot_counts_and_a_wait_is_explained_before_it_fails() {
 }
 
 #[test]
+fn a_failure_names_the_boot_that_came_furthest_and_a_proxy_does_not_blame_the_sites_dhcp_for_answering() {
+    use Mark::*;
+    let events = marked(&[(0, Netbooting), (1, Directed), (50, Netbooting), (51, PoweredOn)]);
+    let stall = Trail::of(events).furthest().boot_stall(&node(ProvisionState::DeployWait), None);
+    assert!(stall.to_string().contains("never came back with an address; check that the site's"), "{stall}");
+}
+
+#[test]
 fn a_refusal_of_ours_is_named_with_its_own_advice() {
     let mut events = marked(&[(0, Mark::Netbooting), (2, Mark::PoweredOn)]);
     let refusal = event(1, DhcpIgnored, "it asks from elsewhere; check its rack");

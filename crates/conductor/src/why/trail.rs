@@ -11,8 +11,14 @@ pub struct Trail {
     pub(super) reached: Option<(Mark, Timestamp)>,
     /// The last thing that went wrong in an exchange with the machine, since that milestone.
     pub(super) snag: Option<String>,
-    /// Whether an installed system has been heard from since that order.
+    /// Whether something that does not boot from the network has asked for an address since that order.
+    pub(super) system_dhcp: bool,
+    /// Whether an installed system has polled or signalled since that order.
     pub(super) system_ran: bool,
+    /// The boot that came furthest, of those before this one.
+    earlier: Option<Box<Trail>>,
+    /// Whether the operation has come to booting the disk.
+    pub(super) booted_disk: bool,
     pub(super) polled: bool,
     pub(super) signalled: bool,
     /// The last event that has a cause.
@@ -28,12 +34,27 @@ impl Trail {
         trail
     }
 
+    /// The trail of the operation's most telling boot.
+    pub(super) fn furthest(mut self) -> Self {
+        let telling =
+            |trail: &Self| (trail.reached.map(|(mark, _)| mark), trail.system_ran, trail.snag.is_some());
+        match self.earlier.take() {
+            Some(earlier) if earlier.ordered_at.is_some() && telling(&earlier) > telling(&self) => *earlier,
+            _ => self,
+        }
+    }
+
     fn follow(&mut self, event: Event) {
         use EventKind::*;
         match event.mark {
-            Some(Mark::Netbooting) => *self = Self { ordered_at: Some(event.at), ..Self::default() },
-            Some(Mark::BootingDisk) => (self.polled, self.signalled, self.snag) = (false, false, None),
-            Some(Mark::SystemDhcp) => self.system_ran = true,
+            Some(Mark::Netbooting) => {
+                let earlier = Some(Box::new(std::mem::take(self).furthest()));
+                *self = Self { ordered_at: Some(event.at), earlier, ..Self::default() };
+            }
+            Some(Mark::BootingDisk) => {
+                (self.booted_disk, self.polled, self.signalled, self.snag) = (true, false, false, None)
+            }
+            Some(Mark::SystemDhcp) => self.system_dhcp = true,
             Some(Mark::Failed) => self.ending = Some(event.clone()),
             Some(mark) if mark.is_milestone() && self.reached.is_none_or(|(last, _)| last < mark) => {
                 self.reached = Some((mark, event.at));

@@ -107,7 +107,9 @@ impl Evidence<'_> {
             ProvisionState::Active if self.trail.polled => {
                 "it is deployed, and has fetched its metadata".into()
             }
-            ProvisionState::Active => "it is deployed, and its system has not called this server".into(),
+            ProvisionState::Active if self.trail.booted_disk => {
+                "it is deployed, and its system has not called this server".into()
+            }
             ProvisionState::Available => "it is available, and has not been asked to boot".into(),
             state => format!("it is in state {state}"),
         };

@@ -136,6 +136,7 @@ impl Answer {
     pub(super) fn mark(&self, client: Client) -> Option<Mark> {
         match self {
             _ if client == Client::System => Some(Mark::SystemDhcp),
+            Self::Offer(Grant { lease: None, .. }) => Some(Mark::Directed),
             Self::Offer(Grant { file: Some(_), .. }) => Some(Mark::Offered),
             Self::Ack(Grant { file: Some(_), .. }) => Some(Mark::Leased),
             _ => None,

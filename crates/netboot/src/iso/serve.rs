@@ -37,22 +37,23 @@ async fn get_media(
     let token = name.strip_suffix(".iso").and_then(|token| token.parse().ok());
     let host = token.and_then(|token| service.hosts.by_media(token));
     match host.and_then(|host| Some((host.node, Linux::ordered(&service.config, &host, host.mac)?))) {
-        Some((node, linux)) => respond(service, client, node, linux, &headers).await,
+        Some((node, linux)) => respond(service, client, (node, token), linux, &headers).await,
         None => StatusCode::NOT_FOUND.into_response(),
     }
 }
 
+/// The `token` of virtual media is new for each boot.
 pub(crate) async fn respond(
     service: Arc<Service>,
     client: SocketAddr,
-    node: Uuid,
+    (node, token): (Uuid, Option<Uuid>),
     linux: Linux,
     headers: &HeaderMap,
 ) -> Response {
     let (title, rescue, shared) = (linux.title, is_rescue(linux.initrd), service.clone());
     let iso = spawn_blocking(move || shared.isos.get(&shared.config.setup, &linux)).await;
     let note = |severity, message: String| {
-        if service.isos.noted.lock().admit(node, Instant::now()) {
+        if service.isos.noted.lock().admit(token.unwrap_or(node), Instant::now()) {
             let event = Event::now(Some(node), EventKind::BootFile, message).with_severity(severity);
             service.events.record(event.with_mark((severity == Severity::Info).then_some(Mark::Iso)));
         }

@@ -59,7 +59,10 @@ impl Run {
         let present = all.iter().filter(|record| record.status != DeleteComplete);
         Turns {
             limit: self.operation.max_unavailable as usize,
-            rolling: all.iter().filter(|record| record.rolls() && record.work.is_some()).count(),
+            rolling: all
+                .iter()
+                .filter(|record| (record.rolls() || record.is_down()) && record.work.is_some())
+                .count(),
             left_down: all.iter().filter(|record| is_left_down(record)).count(),
             needed,
             occupied: present.filter_map(|record| Some(record.home()?.node)).collect(),
@@ -73,8 +76,15 @@ impl Run {
             let node = version.node().and_then(|node| facts.nodes.get(&node));
             match node.filter(|node| record.fenced && !node.maintenance) {
                 Some(node) if node.busy => return,
-                Some(node) => self.ask_power(position, node.id, PowerAction::On),
-                None => {}
+                Some(node) if record.work.is_none() => {
+                    self.ask_power(position, node.id, PowerAction::On);
+                    self.edit(position).work = Some(Work::Fencing);
+                    return self.set(position, UpdateInProgress, "powering on", facts.now);
+                }
+                Some(NodeStanding { last_error: Some(why), .. }) => {
+                    return self.fail(position, format!("its node may be off: {why}"), facts.now);
+                }
+                _ => {}
             }
             self.take_up(position, "state changed".into(), facts.now);
             return match self.record(position).trial {
