@@ -105,6 +105,7 @@ CREATE TABLE node (
     provision_updated_at BIGINT
 );
 CREATE INDEX node_stack ON node (stack_id);
+CREATE INDEX node_instance ON node (instance_id);
 
 CREATE TABLE port (
     id TEXT PRIMARY KEY,
@@ -113,9 +114,47 @@ CREATE TABLE port (
     mac TEXT NOT NULL UNIQUE,
     pxe_enabled BIGINT NOT NULL,
     physical_network TEXT,
-    created_at BIGINT NOT NULL
+    group_id TEXT,
+    -- Repeats a part of the labels, to keep it unique.
+    name TEXT UNIQUE,
+    labels TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT
 );
 CREATE INDEX port_node ON port (node_id);
+
+-- The same code reads these three, so they have the same columns.
+CREATE TABLE portgroup (
+    id TEXT PRIMARY KEY,
+    position BIGINT NOT NULL,
+    name TEXT UNIQUE,
+    node_id TEXT REFERENCES node (id) ON DELETE CASCADE,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT,
+    body TEXT NOT NULL
+);
+CREATE INDEX portgroup_node ON portgroup (node_id);
+
+CREATE TABLE allocation (
+    id TEXT PRIMARY KEY,
+    position BIGINT NOT NULL,
+    name TEXT UNIQUE,
+    node_id TEXT REFERENCES node (id) ON DELETE CASCADE,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT,
+    body TEXT NOT NULL
+);
+CREATE UNIQUE INDEX allocation_node ON allocation (node_id);
+
+CREATE TABLE chassis (
+    id TEXT PRIMARY KEY,
+    position BIGINT NOT NULL,
+    name TEXT UNIQUE,
+    node_id TEXT,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT,
+    body TEXT NOT NULL
+);
 
 -- What the serial console showed during the node's last deploy.
 CREATE TABLE console (

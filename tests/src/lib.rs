@@ -4,6 +4,7 @@
 mod checks;
 mod machines;
 mod site;
+mod web_server;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use checks::check_overcloud;
 pub use site::Site;
+pub use web_server::WebServer;
 
 /// The `undercroft` that was built with these tests.
 pub fn binary() -> PathBuf {

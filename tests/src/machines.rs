@@ -122,6 +122,13 @@ impl Site {
             .collect()
     }
 
+    /// A file on the config drive, which is the last partition, as mtools reads it.
+    pub fn drive_file(&self, node: &str, path: &str) -> String {
+        let start = self.partitions(node).iter().map(|partition| partition.start).max().unwrap();
+        let arguments = ["-i", &format!("lab/disks/{node}.img@@{start}"), &format!("::{path}")];
+        Ran::from(self.program("mtype").args(arguments)).succeeded().stdout
+    }
+
     /// Whether the disk has neither a partition table nor a backup of one.
     pub fn is_blank(&self, node: &str) -> bool {
         let end = self.disk(node).metadata().unwrap().len();

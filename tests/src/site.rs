@@ -154,8 +154,14 @@ impl Site {
 
     /// An authenticated call with a JSON body, or with none for `Value::Null`.
     pub fn api(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
+        self.api_at("latest", method, path, body)
+    }
+
+    /// As [`Site::api`], at a microversion of Ironic's; an empty one sends no header.
+    pub fn api_at(&self, version: &str, method: &str, path: &str, body: Value) -> (u16, Value) {
+        let version = format!("X-OpenStack-Ironic-API-Version: {version}");
         let (token, text) = (format!("X-Auth-Token: {}", self.token), body.to_string());
-        let mut options = vec!["-X", method, "-H", &token];
+        let mut options = vec!["-X", method, "-H", &token, "-H", &version];
         if !body.is_null() {
             options.extend(["-H", "Content-Type: application/json", "--data-binary", &text]);
         }

@@ -36,9 +36,8 @@ pub struct Site {
 }
 
 impl Site {
-    /// Every route but the health checks needs the token.
+    /// Every route but the health checks and Ironic's discovery documents needs the token.
     pub fn operator_router(&self, token: Secret) -> Router {
-        let ironic = Router::new().nest("/v1", ironic::router()).merge(ironic::router());
         let others = Router::new()
             .nest("/orchestration/v1/{project}", heat::router())
             .nest("/api/v1", native::router())
@@ -47,11 +46,11 @@ impl Site {
             });
         let guarded = Router::new()
             .merge(monitoring::metrics())
-            .merge(ironic.layer(middleware::map_response(error::in_ironics_form)))
+            .merge(ironic::router())
             .merge(others.layer(middleware::map_response(error::in_heats_form)))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
             .layer(middleware::from_fn_with_state(token, auth::require_token));
-        monitoring::watch(guarded).with_state(self.clone())
+        monitoring::watch(guarded.merge(ironic::discovery_router())).with_state(self.clone())
     }
 
     /// Image chunks, metadata and signals, for the plain port. Serve it with `ConnectInfo<SocketAddr>`.

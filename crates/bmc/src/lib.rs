@@ -20,7 +20,7 @@ use undercroft_model::{
     BmcAccess, BmcProtocol, BmcUrl, BootDevice, BootMode, Identity, LogEntry, PowerState, Sensor,
 };
 
-use crate::capability::{Describe, Monitor, Power, PowerAction};
+use crate::capability::{Boot, Describe, Monitor, Power, PowerAction};
 pub use crate::console::Console;
 pub use crate::error::BmcError;
 use crate::error::Fault;
@@ -146,6 +146,12 @@ impl Bmc {
     pub async fn set_boot(&mut self, request: BootRequest) -> Result<Vec<String>, BmcError> {
         with_driver!(self, |driver| boot::set(driver, request, self.options.timeout).await)
             .map_err(|fault| fault.at(&self.url))
+    }
+
+    /// The boot override's device and whether it is persistent, each `None` where the BMC does not say.
+    pub async fn boot_device(&mut self) -> Result<(Option<BootDevice>, Option<bool>), BmcError> {
+        let reading = with_driver!(self, |driver| driver.read_boot().await);
+        reading.map(|reading| (reading.device, reading.persistent)).map_err(|fault| fault.at(&self.url))
     }
 
     /// The system's serial number and UUID, leaving out what is unsupported or a placeholder.

@@ -8,6 +8,9 @@ use serde_json::Value;
 use undercroft_model::{Plan, Secret};
 use url::Url;
 
+/// Without this header, Ironic's routes answer as they did before nodes had names.
+const IRONIC_VERSION: (&str, &str) = ("x-openstack-ironic-api-version", "1.104");
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0:?} is not a server's URL; write one such as http://127.0.0.1:6385")]
@@ -58,7 +61,10 @@ impl Client {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
         }
-        self.http.request(method, url).bearer_auth(self.token.expose())
+        self.http
+            .request(method, url)
+            .bearer_auth(self.token.expose())
+            .header(IRONIC_VERSION.0, IRONIC_VERSION.1)
     }
 
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {

@@ -5,7 +5,6 @@ use std::net::Ipv4Addr;
 use undercroft_model::{Erase, NextBoot, Node, ProvisionState, Trigger, check_architecture};
 use uuid::Uuid;
 
-use crate::job::{Goal, Job};
 use crate::{Deployment, Error, PowerAction, Settings};
 
 pub enum Request {
@@ -89,18 +88,26 @@ pub(crate) fn admit(node: &Node, request: &Request, requester: Requester) -> Res
     if node.maintenance && request.erases() {
         return refuse("is in maintenance; end that with `undercroft node set --maintenance false`");
     }
-    if !matches!(node.settings.bmc(), Ok(Some(_))) && trigger != Some(Trigger::Abort) {
+    if node.settings.is_retired() && matches!(request, Request::Provide) {
+        return refuse("is retired; set its field `retired` to false first");
+    }
+    let reachable = node.settings.is_fake() || matches!(node.settings.bmc(), Ok(Some(_)));
+    if !reachable && trigger != Some(Trigger::Abort) {
         return refuse("has no BMC address; set one with `undercroft node set --bmc URL`");
     }
     Ok(next)
 }
 
-/// Refuses a boot that could not succeed.
-pub(crate) fn admit_boot(node: &Node, job: &Job, boot: NextBoot, settings: &Settings) -> Result<(), Error> {
+/// Refuses a boot that could not succeed. `finds_macs` says that the boot itself will tell the node's MAC.
+pub(crate) fn admit_boot(
+    node: &Node,
+    finds_macs: bool,
+    boot: NextBoot,
+    settings: &Settings,
+) -> Result<(), Error> {
     let name = node.label();
     let refusal = |why: String| Error::Refused(format!("node {name} {why}"));
     check_architecture(node.settings.properties.cpu_arch.as_deref().unwrap_or_default()).map_err(refusal)?;
-    let finds_macs = node.ports.is_empty() && !matches!(job.goal, Goal::Deploy { .. } | Goal::Rescue);
     if node.boot_macs().next().is_none() && !finds_macs {
         return Err(refusal(
             "has no MAC to boot from; add one with `undercroft node set --add-mac MAC`".into(),

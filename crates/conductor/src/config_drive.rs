@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use undercroft_model::{Attachment, MacAddr, Network, hostname};
 use uuid::Uuid;
 
+use crate::bonds::Bond;
 use crate::network_data::{network_data, on_ctlplane};
 
 /// What a deployed system learns about itself at its first boot.
@@ -22,6 +23,8 @@ pub struct Instance {
     /// In place of what the addresses would give.
     pub network_data: Option<Value>,
     pub user_data: Option<String>,
+    /// More files by path, over those that the fields above give.
+    pub files: BTreeMap<String, String>,
 }
 
 impl Instance {
@@ -30,6 +33,7 @@ impl Instance {
         &self,
         network: &Network,
         address: Ipv4Addr,
+        bonds: &[Bond],
         mac_on: impl Fn(&str) -> Result<MacAddr, String>,
     ) -> Result<BTreeMap<String, String>, String> {
         let mut meta_data = json!({"uuid": self.id, "name": self.name, "hostname": hostname(&self.name)});
@@ -39,17 +43,25 @@ impl Instance {
         let attachments = [&[on_ctlplane(network, address)?], &self.attachments[..]].concat();
         let network_data = match &self.network_data {
             Some(given) => given.clone(),
-            None => network_data(&attachments, mac_on)?,
+            None => network_data(&attachments, bonds, mac_on)?,
         };
         // TripleO's completion script takes its signal's id from this file, and stays silent without one.
         let ec2 = json!({"instance-id": self.id, "hostname": meta_data["hostname"], "local-ipv4": address});
         let files = [
             ("openstack/latest/meta_data.json", Some(meta_data.to_string())),
-            ("openstack/latest/network_data.json", Some(network_data.to_string())),
             ("openstack/latest/user_data", self.user_data.clone()),
             ("ec2/latest/meta-data.json", Some(ec2.to_string())),
         ];
-        Ok(files.into_iter().filter_map(|(path, content)| Some((path.to_owned(), content?))).collect())
+        let own = files.into_iter().filter_map(|(path, content)| Some((path.to_owned(), content?)));
+        let mut files = BTreeMap::from_iter(own.chain(self.files.clone()));
+        // A client's drive may have dated folders too, which cloud-init prefers to `latest`.
+        let folders = Vec::from_iter(
+            files.keys().filter_map(|path| path.strip_suffix("/meta_data.json")).map(str::to_owned),
+        );
+        for folder in folders {
+            files.entry(format!("{folder}/network_data.json")).or_insert_with(|| network_data.to_string());
+        }
+        Ok(files)
     }
 }
 
@@ -65,7 +77,7 @@ mod tests {
         });
         let instance = Instance { name: "Web_1".into(), ..Instance::default() };
         let files = instance
-            .files(&serde_json::from_value(network).unwrap(), Ipv4Addr::new(198, 18, 0, 9), |_| {
+            .files(&serde_json::from_value(network).unwrap(), Ipv4Addr::new(198, 18, 0, 9), &[], |_| {
                 Ok(MacAddr([2; 6]))
             })
             .unwrap();

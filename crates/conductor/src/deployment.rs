@@ -9,11 +9,27 @@ use undercroft_model::{
     Digest, Hint, Image, ImageTable, Layout, NextBoot, Node, ProvisionState, Volume, wire_of,
 };
 
-use crate::Instance;
+use crate::{Instance, RemoteImage};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ImageSource {
+    /// The digest of its manifest.
+    Imported(Digest),
+    Remote(RemoteImage),
+    /// Fake hardware has no disk.
+    Unneeded,
+}
+
+impl ImageSource {
+    pub(crate) fn digest(&self) -> Option<Digest> {
+        if let Self::Imported(digest) = self { Some(*digest) } else { None }
+    }
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Deployment {
-    pub image: Digest,
+    pub image: ImageSource,
     pub image_name: String,
     pub volumes: Vec<Volume>,
     /// The least size of the root disk.

@@ -8,6 +8,8 @@ use ipnet::Ipv4Net;
 use serde_json::{Value, json};
 use undercroft_model::{Attachment, CTLPLANE, MacAddr, Network, Route, wire_of};
 
+use crate::bonds::Bond;
+
 const ETHERNET_MTU: u16 = 1500;
 
 /// The node's own address on ctlplane, in the terms of its other addresses.
@@ -34,14 +36,22 @@ pub(crate) fn on_ctlplane(network: &Network, address: Ipv4Addr) -> Result<Attach
 /// `attachments` begins with ctlplane's. `mac_on` finds the interface on a physical network.
 pub(crate) fn network_data(
     attachments: &[Attachment],
+    bonds: &[Bond],
     mac_on: impl Fn(&str) -> Result<MacAddr, String>,
 ) -> Result<Value, String> {
     let wires =
         IndexSet::<_>::from_iter(attachments.iter().map(|attachment| wire_of(&attachment.physical_network)));
-    let mut links = Vec::new();
+    let (mut links, mut idle) = (Vec::new(), Vec::from_iter(bonds));
     for (index, wire) in wires.iter().copied().enumerate() {
         let carried = Vec::from_iter(attachments.iter().filter(|on| wire_of(&on.physical_network) == wire));
-        links.extend(links_on(wire, index + 1, mac_on(wire)?, &carried));
+        let mac = mac_on(wire)?;
+        let bond = idle.extract_if(.., |bond| bond.members.contains(&mac)).next();
+        links.extend(links_on(wire, index + 1, mac, bond, &carried));
+    }
+    // These carry no address of ours, and are there for the system to use.
+    for (bond, mac) in idle.into_iter().filter_map(|bond| Some((bond, *bond.members.first()?))) {
+        let (own, members) = bond.links(&format!("bond:{mac}"), mac);
+        links.extend(members.into_iter().chain([own]));
     }
     let networks = attachments.iter().zip(routes(attachments)).enumerate().map(|(index, (on, routes))| {
         json!({
@@ -65,8 +75,14 @@ fn link_id(wire: &str, vlan: Option<u16>) -> String {
     vlan.map_or_else(|| wire.to_owned(), |vlan| format!("{wire}:{vlan}"))
 }
 
-/// The `number`th interface, and the VLANs on it.
-fn links_on(wire: &str, number: usize, mac: MacAddr, carried: &[&Attachment]) -> Vec<Value> {
+/// The `number`th interface or the bond that it is in, and the VLANs on it.
+fn links_on(
+    wire: &str,
+    number: usize,
+    mac: MacAddr,
+    bond: Option<&Bond>,
+    carried: &[&Attachment],
+) -> Vec<Value> {
     let mtu_of = |vlan| carried.iter().filter(|on| on.vlan == vlan).find_map(|on| on.mtu);
     let mtu = mtu_of(None).or_else(|| carried.iter().filter_map(|on| on.mtu).max());
     let with_mtu = |mut link: Value, mtu: Option<u16>| {
@@ -76,8 +92,10 @@ fn links_on(wire: &str, number: usize, mac: MacAddr, carried: &[&Attachment]) ->
         link
     };
     let vlans = IndexSet::<_>::from_iter(carried.iter().filter_map(|on| on.vlan));
-    let mut parent = with_mtu(json!({"id": wire, "type": "phy", "ethernet_mac_address": mac}), mtu);
-    if !vlans.is_empty() {
+    let plain = || (json!({"id": wire, "type": "phy", "ethernet_mac_address": mac}), Vec::new());
+    let (parent, members) = bond.map_or_else(plain, |bond| bond.links(wire, mac));
+    let (mut parent, mac) = (with_mtu(parent, mtu), bond.and_then(|bond| bond.group.address).unwrap_or(mac));
+    if !vlans.is_empty() && bond.is_none() {
         // cloud-init calls a VLAN PARENT.ID, and Linux allows 15 characters: too few after enp129s0f0np0.
         parent["name"] = format!("nic{number}").into();
     }
@@ -90,7 +108,7 @@ fn links_on(wire: &str, number: usize, mac: MacAddr, carried: &[&Attachment]) ->
         // Linux refuses a VLAN whose MTU is above its parent's.
         with_mtu(link, own.into_iter().chain(mtu).min())
     });
-    [parent].into_iter().chain(tagged).collect()
+    members.into_iter().map(|member| with_mtu(member, mtu)).chain([parent]).chain(tagged).collect()
 }
 
 /// Each attachment's routes. A destination appears once in all, the default one included.
@@ -131,7 +149,7 @@ mod tests {
     }
 
     fn data(attachments: &[Attachment]) -> Value {
-        network_data(attachments, |wire| Ok(MacAddr([if wire == CTLPLANE { 2 } else { 4 }; 6]))).unwrap()
+        network_data(attachments, &[], |wire| Ok(MacAddr([if wire == CTLPLANE { 2 } else { 4 }; 6]))).unwrap()
     }
 
     fn each(list: &Value, key: &str) -> Value {
@@ -160,6 +178,26 @@ mod tests {
         let on_links = json!(["ctlplane", "ctlplane:100", "storage:100", "ctlplane:100", "ctlplane"]);
         assert_eq!(each(&data["networks"], "link"), on_links);
         assert_eq!(each(&data["services"], "address"), json!(["198.18.0.2", "198.18.1.2"]));
+    }
+
+    #[test]
+    fn a_bond_takes_its_members_place_under_addresses_and_vlans() {
+        let bond = |group: Value, members: [u8; 2]| Bond {
+            group: serde_json::from_value(group).unwrap(),
+            members: members.map(|byte| MacAddr([byte; 6])).into(),
+        };
+        let lacp = json!({"mode": 4, "address": "0a:0a:0a:0a:0a:0a", "properties": {"miimon": 100}});
+        let bonds = [bond(json!({}), [6, 8]), bond(lacp, [4, 2])];
+        let attachments = [on(0, json!({"mtu": 9000})), on(1, json!({"vlan": 100}))];
+        let links = network_data(&attachments, &bonds, |_| Ok(MacAddr([2; 6]))).unwrap()["links"].take();
+        assert_eq!(each(&links, "type"), json!(["phy", "phy", "bond", "vlan", "phy", "phy", "bond"]));
+        let expected = json!({
+            "id": "ctlplane", "type": "bond", "ethernet_mac_address": "0a:0a:0a:0a:0a:0a", "mtu": 9000,
+            "bond_links": [links[0]["id"], links[1]["id"]], "bond_mode": "802.3ad", "bond_miimon": 100,
+        });
+        assert_eq!(links[2], expected);
+        assert_eq!(links[3]["vlan_mac_address"], links[2]["ethernet_mac_address"]);
+        assert_eq!(links[6]["bond_mode"], "active-backup");
     }
 
     #[test]

@@ -30,8 +30,15 @@ impl Conductor {
             _ => {}
         }
         if let Some(job) = job_for(request, node.state, &mut next, &self.settings) {
+            if node.settings.is_fake() {
+                let before = std::mem::replace(node, next).state;
+                return self.rehearse(writer, node, job, before).await;
+            }
+            job.await_image(&mut next);
             if let Some(boot) = job.boots() {
-                admit_boot(node, &job, boot, &self.settings)?;
+                let finds_macs =
+                    node.ports.is_empty() && !matches!(job.goal, Goal::Deploy { .. } | Goal::Rescue);
+                admit_boot(node, finds_macs, boot, &self.settings)?;
                 addresses::reserve(writer, &mut next).await?;
             }
             if matches!(job.goal, Goal::Deploy { .. }) {
@@ -101,12 +108,15 @@ fn job_for(request: Request, before: ProvisionState, node: &mut Node, settings: 
         Request::Inspect => (Manageable, Job::inspect(node.settings.inspect_interface.unwrap_or_default())),
         Request::Clean(erase) => (Manageable, Job::clean(erase)),
         Request::Provide | Request::Undeploy => {
-            (Available, Job::provide(settings.automatic_erase(node), node.ports.is_empty()))
+            let target = if node.settings.is_retired() { Manageable } else { Available };
+            (target, Job::provide(settings.automatic_erase(node), node.ports.is_empty()))
         }
         Request::Deploy(deployment) | Request::Rebuild(deployment) => {
             // From here on, whatever runs on the node is the old system.
             (node.next_boot, node.instance) = (NextBoot::Nothing, Some(deployment.instance.id));
-            node.settings.instance_info.image_source = Some(deployment.image_name.clone());
+            if deployment.image.digest().is_some() {
+                node.settings.instance_info.image_source = Some(deployment.image_name.clone());
+            }
             let gently = before == Active && !deployment.preserved(node).is_empty();
             (Active, Job::deploy(deployment, rebuild, gently))
         }
@@ -130,7 +140,7 @@ async fn check_deployment(
     rebuild: bool,
 ) -> Result<(), Error> {
     let images = writer.entries::<Image>().await?;
-    let image = images.iter().find(|image| image.digest == deployment.image);
+    let image = images.iter().find(|image| Some(image.digest) == deployment.image.digest());
     let refusal = |why| Error::Refused(format!("node {} cannot be deployed: {why}", node.label()));
     deployment.check(node, image, rebuild).map_err(refusal)
 }

@@ -13,6 +13,7 @@ use undercroft_store::{NodeObserver, Recorder, Store, Work, Writer};
 use uuid::Uuid;
 
 use crate::activity::Tracker;
+use crate::admission::admit_boot;
 use crate::bmc::{Lines, Queues, Tapes};
 use crate::fleet::{Fleet, FleetChanges};
 use crate::roster::{Roster, Sighting};
@@ -105,6 +106,11 @@ impl Conductor {
         checked.map_err(|why| Error::Refused(format!("this server cannot deploy or clean nodes: {why}")))
     }
 
+    /// Why the node could not be booted that way, as it and this server stand.
+    pub fn check_boot(&self, node: &Node, boot: NextBoot) -> Result<(), Error> {
+        admit_boot(node, false, boot, &self.settings)
+    }
+
     /// Adds a line to the node's timeline.
     pub fn note(&self, node: Uuid, kind: EventKind, severity: Severity, message: impl Into<String>) {
         self.tracker.record(Event::now(Some(node), kind, message).with_severity(severity));
@@ -124,6 +130,11 @@ impl Conductor {
         node: &mut Node,
         before: ProvisionState,
     ) -> Result<(), Error> {
+        self.record_move(node, before);
+        Ok(writer.save_node(node).await?)
+    }
+
+    pub(crate) fn record_move(&self, node: &mut Node, before: ProvisionState) {
         if node.state != before {
             node.provision_updated_at = Some(Timestamp::now());
             let message = format!("{before} → {}", node.state);
@@ -132,10 +143,10 @@ impl Conductor {
             tracing::info!(node = %node.label(), "{message}{}", error.collect::<String>());
             self.note(node.id, EventKind::State, Severity::Info, message);
         }
-        Ok(writer.save_node(node).await?)
     }
 
-    /// Keeps the power sync and a worker from recording a node's power states out of order.
+    /// Keeps the power sync and a worker from recording a node's power states out of order. Under an id of
+    /// its own, it also keeps an image from being downloaded twice.
     pub(crate) async fn node_turn(&self, node: Uuid) -> OwnedMutexGuard<()> {
         let turn = {
             let mut turns = self.node_turns.lock();

@@ -3,6 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use undercroft_image::ChunkStore;
 use undercroft_inventory::Rule;
 use undercroft_model::{BootInterface, Erase, NextBoot, Node};
 use undercroft_netboot::Setup;
@@ -13,6 +14,8 @@ pub struct Settings {
     pub boot: Option<Setup>,
     /// The server's own, on ctlplane.
     pub address: Option<Ipv4Addr>,
+    /// Where images that are given by URL are imported.
+    pub chunks: Option<ChunkStore>,
     /// From power-on to the agent's first call.
     pub boot_timeout: Duration,
     pub boot_attempts: u32,
@@ -44,6 +47,7 @@ impl Default for Settings {
         Self {
             boot: None,
             address: None,
+            chunks: None,
             // A large server's POST can take 15 minutes.
             boot_timeout: Duration::from_secs(20 * 60),
             boot_attempts: 2,

@@ -13,7 +13,7 @@ use crate::{Conductor, Error, Stall};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 /// Commits wake a worker; this only bounds the harm of a missed one.
-const SAFETY_NET: Duration = Duration::from_secs(30);
+pub(crate) const SAFETY_NET: Duration = Duration::from_secs(30);
 /// A deadline may have passed while the server was down. An agent at work gets this long to report again.
 const GRACE: Duration = Duration::from_secs(120);
 
@@ -40,7 +40,10 @@ impl Conductor {
                     recording.get_or_insert_with(|| Recording::start(self, node.id)).powered_on(&node);
                 }
             }
-            if !step.is_wait() {
+            if let Some(remote) = job.awaited_image() {
+                drop(turn);
+                self.fetch_image(lease, remote).await?;
+            } else if !step.is_wait() {
                 let (learned, result) = self.drive_bmc(&node, &job, step).await;
                 self.end_step(lease, learned, result).await?;
             } else if let Waiting::Still(left) = job.waiting(Timestamp::now(), &self.settings) {
@@ -183,7 +186,7 @@ fn ending(node: &Node, job: &Job) -> Event {
     event.with_mark((!matches!(job.goal, Goal::Power)).then_some(mark))
 }
 
-async fn load(reader: &mut Reader, lease: Lease) -> Result<Option<(Node, Job)>, Error> {
+pub(crate) async fn load(reader: &mut Reader, lease: Lease) -> Result<Option<(Node, Job)>, Error> {
     let Some(job) = reader.leased(lease).await? else { return Ok(None) };
     Ok(reader.node(lease.subject).await?.map(|node| (node, job)))
 }

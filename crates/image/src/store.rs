@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::thread;
 
+use jiff::Timestamp;
 use tempfile::NamedTempFile;
 use undercroft_disk::{CHUNK_BYTES, MAX_IMAGE_BYTES, Manifest, check_image_table};
-use undercroft_model::{Digest, ImageTable};
+use undercroft_model::{Digest, Image, ImageTable};
 
 use crate::source::Source;
 use crate::{Error, Expected, Format};
@@ -31,6 +32,22 @@ pub struct Imported {
     pub stored_bytes: u64,
     pub format: Format,
     pub table: ImageTable,
+}
+
+impl Imported {
+    /// As an entry of the catalog, made now.
+    pub fn named(self, name: String) -> Image {
+        let Self { digest, bytes, stored_bytes, format, table } = self;
+        Image {
+            name,
+            digest,
+            format: format.to_string(),
+            bytes,
+            stored_bytes,
+            table,
+            created_at: Timestamp::now(),
+        }
+    }
 }
 
 struct StoredChunk {

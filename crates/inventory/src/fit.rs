@@ -136,10 +136,16 @@ fn words(name: &str) -> impl Iterator<Item = String> {
 fn unavailability(node: &Node) -> Option<String> {
     if node.stack.is_some() {
         Some("belongs to another stack".into())
+    } else if node.settings.is_fake() {
+        Some("is fake hardware".into())
+    } else if node.allocation.is_some() {
+        Some("belongs to an allocation".into())
     } else if node.maintenance {
         Some("in maintenance".into())
     } else if node.state != ProvisionState::Available {
         Some(format!("in state {}, not available", node.state))
+    } else if node.instance.is_some() {
+        Some("is reserved by its instance_uuid".into())
     } else if node.boot_macs().next().is_none() {
         Some("has no MAC to boot from".into())
     } else if !matches!(node.settings.bmc(), Ok(Some(_))) {

@@ -13,7 +13,7 @@ fn node(name: &str, cpus: u64) -> Node {
     });
     let mut node = Node::new(Uuid::new_v4(), serde_json::from_value(settings).unwrap(), Default::default());
     let (id, created_at, mac) = (node.id, node.created_at, MacAddr([2; 6]));
-    node.ports.push(Port { id, node: id, mac, pxe_enabled: true, physical_network: None, created_at });
+    node.ports.push(Port { id, ..Port::new(id, mac, true, created_at) });
     Node { state: ProvisionState::Available, ..node }
 }
 

@@ -42,6 +42,7 @@ pub enum Mark {
     Done,
     /// The message is the node's error.
     Failed,
+    FetchingImage,
     AskingBmc,
     PoweringOff,
     Netbooting,

@@ -23,6 +23,14 @@ pub fn check_name(what: &str, name: &str) -> Result<(), Invalid> {
     )))
 }
 
+/// For a name that stands for a UUID in a route, where the two that are refused would lead elsewhere.
+pub fn check_addressable(what: &str, name: &str) -> Result<(), Invalid> {
+    if name == "detail" || uuid::Uuid::try_parse(name).is_ok() {
+        return Err(Invalid(format!("{name:?} cannot be the {what}'s name; choose another")));
+    }
+    check_name(what, name)
+}
+
 /// The nearest RFC 1123 host name label to `name`.
 pub fn hostname(name: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };

@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use strum::{Display, EnumString};
 use uuid::Uuid;
 
@@ -29,7 +30,10 @@ pub struct Node {
     pub protected_reason: Option<String>,
     pub maintenance: bool,
     pub maintenance_reason: Option<String>,
+    /// While it is set, no stack or allocation takes the node.
     pub instance: Option<Uuid>,
+    /// The allocation that has claimed the node, which lasts for as long as it is the instance.
+    pub allocation: Option<Uuid>,
     /// The stack that has claimed the node.
     pub stack: Option<Uuid>,
     pub next_boot: NextBoot,
@@ -97,7 +101,22 @@ pub struct Port {
     pub pxe_enabled: bool,
     /// Without one, it is taken to be on ctlplane.
     pub physical_network: Option<String>,
+    pub group: Option<Uuid>,
+    pub labels: PortLabels,
     pub created_at: Timestamp,
+    pub updated_at: Option<Timestamp>,
+}
+
+/// What an admin notes about a port, under Ironic's names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PortLabels {
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub vendor: Option<String>,
+    pub category: Option<String>,
+    pub local_link_connection: Map<String, Value>,
+    pub extra: Map<String, Value>,
 }
 
 /// The name of the physical network that a port, a network or an attachment is on.
@@ -107,7 +126,18 @@ pub fn wire_of(physical_network: &Option<String>) -> &str {
 
 impl Port {
     pub fn new(node: Uuid, mac: MacAddr, pxe_enabled: bool, now: Timestamp) -> Self {
-        Self { id: Uuid::new_v4(), node, mac, pxe_enabled, physical_network: None, created_at: now }
+        let (physical_network, group, labels, updated_at) = Default::default();
+        Self {
+            id: Uuid::new_v4(),
+            node,
+            mac,
+            pxe_enabled,
+            physical_network,
+            group,
+            labels,
+            created_at: now,
+            updated_at,
+        }
     }
 }
 
@@ -134,6 +164,7 @@ impl Node {
             maintenance: false,
             maintenance_reason: None,
             instance: None,
+            allocation: None,
             stack: None,
             next_boot: NextBoot::Nothing,
             media: None,
@@ -160,9 +191,10 @@ impl Node {
         self.ports.iter().filter(boots).map(|port| port.mac)
     }
 
-    /// The first MAC on a physical network.
+    /// The first MAC on a physical network, of a bonded port if there is one.
     pub fn mac_on(&self, wire: &str) -> Option<MacAddr> {
-        self.ports.iter().find(|port| wire_of(&port.physical_network) == wire).map(|port| port.mac)
+        let wired = self.ports.iter().filter(|port| wire_of(&port.physical_network) == wire);
+        wired.min_by_key(|port| port.group.is_none()).map(|port| port.mac)
     }
 
     /// The first MAC on a physical network, or why there is none, in words that follow the node's name.
@@ -173,6 +205,23 @@ impl Node {
                  `undercroft node set --physical-network MAC={wire}`"
             )
         })
+    }
+
+    /// For when the settings were `old` until now. A state that was reached without a machine says nothing
+    /// about a real one, and the reverse.
+    pub fn follow_driver(&mut self, old: &NodeSettings) -> Result<(), Invalid> {
+        if self.settings.is_fake() == old.is_fake() {
+            return Ok(());
+        }
+        if !matches!(self.state, ProvisionState::Enroll | ProvisionState::Manageable) {
+            let (name, state) = (self.label(), self.state);
+            return Err(Invalid::new(format!(
+                "node {name} is in state {state}; the driver changes to or from fake-hardware only in enroll or \
+                 manageable"
+            )));
+        }
+        self.power = None;
+        Ok(())
     }
 
     pub fn check_unprotected(&self) -> Result<(), Invalid> {

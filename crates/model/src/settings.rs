@@ -8,8 +8,8 @@ use strum::{Display, EnumString};
 use uuid::Uuid;
 
 use crate::{
-    BmcAccess, BootInterface, BootMode, Driver, DriverInfo, Erase, Hints, Invalid, check_name, check_spare,
-    lenient,
+    BmcAccess, BootInterface, BootMode, Driver, DriverInfo, Erase, Hints, Invalid, check_addressable,
+    check_spare, lenient,
 };
 
 /// The fields that an admin sets, under Ironic's names.
@@ -36,6 +36,16 @@ pub struct NodeSettings {
     /// Without one, the site's usual way.
     pub boot_interface: Option<BootInterface>,
     pub inspect_interface: Option<InspectInterface>,
+    pub chassis_uuid: Option<Uuid>,
+    /// With `lessee`, selects nodes for lists and allocations. Neither grants or denies access.
+    pub owner: Option<String>,
+    pub lessee: Option<String>,
+    pub shard: Option<String>,
+    /// True keeps the node from becoming available again.
+    #[serde(default, deserialize_with = "lenient::flag")]
+    pub retired: Option<bool>,
+    pub retired_reason: Option<String>,
+    pub instance_name: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,7 +83,7 @@ pub struct Properties {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InstanceInfo {
-    /// The name of an imported image.
+    /// The name of an imported image, or a URL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_source: Option<String>,
     #[serde(deserialize_with = "lenient::number", skip_serializing_if = "Option::is_none")]
@@ -106,13 +116,7 @@ pub fn check_architecture(name: &str) -> Result<(), String> {
 
 impl NodeSettings {
     pub fn validate(&self) -> Result<(), Invalid> {
-        if let Some(name) = &self.name {
-            check_name("node", name)?;
-            // Both would be unreachable under /nodes/{name}.
-            if name == "detail" || Uuid::try_parse(name).is_ok() {
-                return Err(Invalid::new(format!("{name:?} cannot name a node; choose another name")));
-            }
-        }
+        self.name.iter().try_for_each(|name| check_addressable("node", name))?;
         self.bmc()?;
         self.loader()?;
         // Other keys are kept as given, but a slip in one of these would cost a disk.
@@ -142,6 +146,14 @@ impl NodeSettings {
 
     pub fn bmc(&self) -> Result<Option<BmcAccess>, Invalid> {
         self.driver_info.access(self.driver)
+    }
+
+    pub fn is_fake(&self) -> bool {
+        self.driver == Driver::Fake
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.retired == Some(true)
     }
 
     pub fn cleans(&self) -> bool {

@@ -1,10 +1,11 @@
-//! Nodes and their ports.
+//! Nodes.
 
 use jiff::Timestamp;
 use sqlx::any::AnyRow;
-use undercroft_model::{Fault, MacAddr, Node, Port, ProvisionState};
+use undercroft_model::{Allocation, Fault, MacAddr, Node, ProvisionState};
 use uuid::Uuid;
 
+use crate::ports::{port_columns, port_from};
 use crate::row::{Columns, maybe_text, text};
 use crate::session::Query;
 use crate::{Error, Reader, Writer, catalog};
@@ -13,9 +14,10 @@ use crate::{Error, Reader, Writer, catalog};
 macro_rules! nodes_where {
     ($condition:literal) => {
         sqlx::query(concat!(
-            "SELECT node.*, address.address, operation.id AS operation_id, port.id AS port_id, port.mac,
-                    port.pxe_enabled, port.physical_network, port.created_at AS port_created_at
-             FROM node
+            "SELECT node.*, address.address, operation.id AS operation_id, allocation.id AS allocation_id, ",
+            port_columns!(),
+            " FROM node
+             LEFT JOIN allocation ON allocation.node_id = node.id
              LEFT JOIN address ON address.node_id = node.id AND address.network = 'ctlplane'
              LEFT JOIN operation ON operation.subject_id = node.id
              LEFT JOIN port ON port.node_id = node.id
@@ -60,9 +62,8 @@ impl Reader {
         Ok(self.load_nodes(query.bind(text(mac))).await?.pop())
     }
 
-    pub async fn node_with_port(&mut self, port: Uuid) -> Result<Option<Node>, Error> {
-        let query = nodes_where!("node.id = (SELECT node_id FROM port WHERE id = $1)");
-        Ok(self.load_nodes(query.bind(text(port))).await?.pop())
+    pub async fn node_with_instance(&mut self, instance: Uuid) -> Result<Option<Node>, Error> {
+        Ok(self.load_nodes(nodes_where!("node.instance_id = $1").bind(text(instance))).await?.pop())
     }
 
     pub async fn standings(&mut self, stack: Uuid) -> Result<Vec<NodeStanding>, Error> {
@@ -92,15 +93,8 @@ impl Reader {
                 Some(node) => node,
                 None => self.node_from(id, &row)?,
             };
-            if let Some(port) = row.maybe("port_id")? {
-                node.ports.push(Port {
-                    id: port,
-                    node: id,
-                    mac: row.parsed("mac")?,
-                    pxe_enabled: row.number("pxe_enabled")? != 0,
-                    physical_network: row.maybe("physical_network")?,
-                    created_at: row.time("port_created_at")?,
-                });
+            if row.maybe::<Uuid>("port_id")?.is_some() {
+                node.ports.push(port_from(&row)?);
             }
             nodes.push(node);
         }
@@ -122,6 +116,7 @@ impl Reader {
             protected_reason: row.maybe("protected_reason")?,
             maintenance_reason: row.maybe("maintenance_reason")?,
             instance: row.maybe("instance_id")?,
+            allocation: row.maybe("allocation_id")?,
             stack: row.maybe("stack_id")?,
             next_boot: row.parsed("next_boot")?,
             media: row.maybe("media")?,
@@ -173,6 +168,9 @@ impl Writer {
     /// Saves a node that this transaction read. Its ports and address are saved by their own methods.
     pub async fn save_node(&mut self, node: &mut Node) -> Result<(), Error> {
         node.updated_at = Some(Timestamp::now());
+        if let Some(ended) = node.allocation.take_if(|allocation| node.instance != Some(*allocation)) {
+            self.delete_record::<Allocation>(ended).await?;
+        }
         self.topics.insert(node.id);
         self.topics.extend(
             node.stack.filter(|_| node.state.is_resting() || node.state == ProvisionState::DeployWait),
@@ -224,45 +222,10 @@ impl Writer {
         self.run(query).await.map(drop)
     }
 
-    /// Deletes the node with its ports, addresses and timeline.
+    /// Deletes the node with its ports, port groups, allocation, addresses and timeline.
     pub async fn delete_node(&mut self, id: Uuid) -> Result<(), Error> {
         self.changed_nodes.insert(id);
         self.run(sqlx::query("DELETE FROM event WHERE node_id = $1").bind(text(id))).await?;
         self.run(sqlx::query("DELETE FROM node WHERE id = $1").bind(text(id))).await.map(drop)
-    }
-
-    pub async fn add_port(&mut self, port: &Port) -> Result<(), Error> {
-        if let Some(owner) = self.node_with_mac(port.mac).await? {
-            return Err(Error::Conflict(format!("the MAC {} belongs to node {}", port.mac, owner.label())));
-        }
-        let position = self.positions("port", 1).await?;
-        let query = sqlx::query(
-            "INSERT INTO port (id, position, node_id, mac, pxe_enabled, physical_network, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7)",
-        )
-        .bind(text(port.id))
-        .bind(position)
-        .bind(text(port.node))
-        .bind(text(port.mac))
-        .bind(i64::from(port.pxe_enabled))
-        .bind(maybe_text(port.physical_network.as_ref()))
-        .bind(port.created_at.as_millisecond());
-        self.changed_nodes.insert(port.node);
-        self.run(query).await.map(drop)
-    }
-
-    /// Saves what can change in a port: whether it boots, and its physical network.
-    pub async fn save_port(&mut self, port: &Port) -> Result<(), Error> {
-        let query = sqlx::query("UPDATE port SET pxe_enabled = $2, physical_network = $3 WHERE id = $1")
-            .bind(text(port.id))
-            .bind(i64::from(port.pxe_enabled))
-            .bind(maybe_text(port.physical_network.as_ref()));
-        self.changed_nodes.insert(port.node);
-        self.run(query).await.map(drop)
-    }
-
-    pub async fn delete_port(&mut self, port: &Port) -> Result<(), Error> {
-        self.changed_nodes.insert(port.node);
-        self.run(sqlx::query("DELETE FROM port WHERE id = $1").bind(text(port.id))).await.map(drop)
     }
 }

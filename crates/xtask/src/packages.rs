@@ -5,15 +5,22 @@ use Level::{Build, Demo, Full, Interop, Test};
 pub(crate) const PYTHON_LINTERS: &[&str] = &["mypy==2.5.0", "ruff==0.17.8"];
 pub(crate) const PYTHON_PEERS: &[&str] = &[
     "PyYAML==6.0.3",
+    "ddt==1.7.2",
     "jsonschema==4.26.0",
+    "metalsmith==2.5.0",
     "openapi-spec-validator==0.9.0",
+    "openstacksdk==4.27.0",
     "os-collect-config==14.1.0",
+    "oslotest==6.2.0",
     "prometheus-client==0.27.0",
     "pyghmi==1.6.19",
+    "pytest==9.2.0",
     "python-heatclient==5.3.0",
+    "python-ironicclient==6.3.0",
     "python-openstackclient==10.5.0",
     "sushy==5.14.0",
     "sushy-tools==2.2.0",
+    "testscenarios==0.7.0",
 ];
 
 /// Each level needs the packages of those before it too.
@@ -75,6 +82,7 @@ const PACKAGES: &[Package] = &[
     tool(Test, "zstd", "zstd"),
     tool(Interop, "atftp", "atftp"),
     tool(Interop, "chromium", "chromium"),
+    tool(Interop, "genisoimage", "genisoimage"),
     tool(Interop, "ipmitool", "ipmitool"),
     tool(Interop, "openipmi", "ipmi_sim"),
     tool(Interop, "systemd", "systemd-analyze"),

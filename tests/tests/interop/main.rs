@@ -6,6 +6,7 @@ mod dashboard;
 mod debian;
 mod heatclient;
 mod inputs;
+mod ironic_clients;
 mod metrics;
 mod openapi;
 mod os_collect_config;

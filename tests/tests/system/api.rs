@@ -14,9 +14,9 @@ fn node(name: &str) -> Value {
 }
 
 #[test]
-fn every_path_needs_the_token_in_one_of_three_forms() {
+fn every_path_but_discovery_needs_the_token_in_one_of_three_forms() {
     let site = Site::server();
-    for path in ["/", "/nodes", "/v1/nodes", "/v1/ports", STACKS, "/api/v1/images", "/nowhere"] {
+    for path in ["/nodes", "/v1/nodes", "/v1/ports", STACKS, "/api/v1/images", "/nowhere"] {
         let url = format!("{}{path}", site.url);
         for options in [
             &[][..],

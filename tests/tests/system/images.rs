@@ -94,7 +94,7 @@ fn a_partition_image_needs_its_kernel_and_the_boot_loaders() {
 }
 
 #[test]
-fn no_route_opens_a_path_or_a_url() {
+fn no_route_opens_a_path_nor_a_url_without_a_checksum() {
     let site = site();
     let bait = TcpListener::bind("127.0.0.1:0").unwrap();
     bait.set_nonblocking(true).unwrap();
@@ -104,7 +104,11 @@ fn no_route_opens_a_path_or_a_url() {
     assert_eq!(site.api("POST", "/v1/nodes", node).0, 201);
 
     let path = site.path("disk.raw").display().to_string();
-    for place in [format!("file://{path}"), format!("http://{}/disk.raw", bait.local_addr().unwrap()), path] {
+    for (place, cause) in [
+        (format!("file://{path}"), "no http or https URL"),
+        (format!("http://{}/disk.raw", bait.local_addr().unwrap()), "image_checksum"),
+        (path, "no image named"),
+    ] {
         for key in ["url", "path"] {
             assert_eq!(site.api("PUT", &format!("/api/v1/images/a?{key}={place}"), json!("x")).0, 400);
         }
@@ -115,7 +119,7 @@ fn no_route_opens_a_path_or_a_url() {
         let patch = json!([{"op": "add", "path": "/instance_info/image_source", "value": place}]);
         assert_eq!(site.api("PATCH", "/v1/nodes/n", patch).0, 200);
         let (status, refusal) = site.api("PUT", "/v1/nodes/n/states/provision", json!({"target": "active"}));
-        assert!(status == 400 && refusal.to_string().contains("no image named"), "{refusal}");
+        assert!(status == 400 && refusal.to_string().contains(cause), "{refusal}");
     }
     assert!(bait.accept().is_err());
 }

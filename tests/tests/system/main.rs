@@ -7,6 +7,8 @@ mod faults;
 mod hardware;
 mod hot;
 mod images;
+mod ironic;
+mod ironic_lab;
 mod manners;
 mod metadata;
 mod node_lists;

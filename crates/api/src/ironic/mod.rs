@@ -1,38 +1,49 @@
-//! The Ironic v1 API: nodes, their states and their ports.
+//! The Ironic v1 API.
 
+mod allocations;
+mod body;
+mod chassis;
+mod config_drive;
+mod deployment;
+mod discovery;
+mod drivers;
+mod editing;
+mod history;
+mod interfaces;
+mod inventory;
+mod lacking;
+mod listing;
+mod management;
+mod neutron;
 mod nodes;
+mod port_groups;
 mod ports;
+mod routes;
+mod shape;
 mod states;
+mod traits;
+mod version;
 pub(crate) mod view;
 
-use axum::Router;
 use axum::http::StatusCode;
-use axum::routing::{get, put};
-use json_patch::{Patch, PatchOperation};
-use serde_json::Value;
-use undercroft_model::Node;
-use undercroft_store::Reader;
+use undercroft_model::{Node, Record};
+use undercroft_store::{Reader, RecordBody};
 
-use crate::Site;
+pub(crate) use self::routes::{discovery_router, router};
 use crate::error::{ApiError, Result};
-
-pub(crate) fn router() -> Router<Site> {
-    Router::new()
-        .route("/nodes", get(nodes::list).post(nodes::create))
-        .route("/nodes/detail", get(nodes::list_in_detail))
-        .route("/nodes/{node}", get(nodes::show).patch(nodes::patch).delete(nodes::delete))
-        .route("/nodes/{node}/traits", get(nodes::traits).put(nodes::set_traits))
-        .route("/nodes/{node}/maintenance", put(states::start_maintenance).delete(states::end_maintenance))
-        .route("/nodes/{node}/states", get(states::show))
-        .route("/nodes/{node}/states/provision", put(states::provision))
-        .route("/nodes/{node}/states/power", put(states::power))
-        .route("/ports", get(ports::list).post(ports::create))
-        .route("/ports/detail", get(ports::list))
-        .route("/ports/{port}", get(ports::show).patch(ports::patch).delete(ports::delete))
-}
 
 pub(crate) async fn find_node(reader: &mut Reader, name: &str) -> Result<Node> {
     reader.find_node(name).await?.ok_or_else(|| ApiError::not_found(format!("there is no node {name:?}")))
+}
+
+async fn find_record<T: RecordBody>(reader: &mut Reader, name: &str) -> Result<Record<T>> {
+    let missing = || ApiError::not_found(format!("there is no {} {name:?}", T::NOUN));
+    reader.find_record(name).await?.ok_or_else(missing)
+}
+
+/// For an object that a body names: the route was found, so it is the request that is wrong.
+fn in_body(error: ApiError) -> ApiError {
+    if error.status == StatusCode::NOT_FOUND { ApiError::bad(error.message) } else { error }
 }
 
 /// Refuses to change what an operation under way relies on.
@@ -51,21 +62,11 @@ fn require_unprotected(node: &Node) -> Result<()> {
     node.check_unprotected().map_err(|error| ApiError::new(StatusCode::FORBIDDEN, error))
 }
 
-fn patched(mut document: Value, patch: &Patch) -> Result<Value> {
-    use PatchOperation::{Add, Remove, Replace};
-    // The others could copy a password to where it reads back, or test guesses at it.
-    if !patch.iter().all(|operation| matches!(operation, Add(_) | Replace(_) | Remove(_))) {
-        return Err(ApiError::bad("a patch may only add, replace and remove"));
+/// A stack's server is the stack's to change.
+fn require_stackless(node: &Node) -> Result<()> {
+    if node.stack.is_some() {
+        let name = node.label();
+        return Err(ApiError::conflict(format!("node {name} belongs to a stack; delete the stack first")));
     }
-    json_patch::patch(&mut document, patch).map_err(ApiError::bad)?;
-    Ok(document)
-}
-
-/// Ironic's clients send booleans as text too.
-fn flag_in(name: &str, value: &Value) -> Result<Option<bool>> {
-    let flag = value.as_bool().or_else(|| undercroft_model::parse_flag(value.as_str()?));
-    if flag.is_none() && !value.is_null() {
-        return Err(ApiError::bad(format!("{name} must be true or false")));
-    }
-    Ok(flag)
+    Ok(())
 }

@@ -1,234 +1,180 @@
 //! Creating, listing, changing and deleting nodes.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::extract::{Path, Query, RawQuery, State};
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::http::header::LOCATION;
-use axum::response::IntoResponse;
-use jiff::Timestamp;
+use axum::response::Response;
 use json_patch::Patch;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
-use undercroft_model::{Driver, Node, NodeSettings, ProvisionState, parse_flag};
+use serde_json::{Value, json};
+use undercroft_model::{Chassis, Node, ProvisionState};
+use undercroft_store::Reader;
 use uuid::Uuid;
 
-use super::{find_node, flag_in, patched, require_idle, require_unprotected, view};
+use super::body::Object;
+use super::drivers::HOST;
+use super::listing::{Listing, passes};
+use super::shape::Call;
+use super::view::{self, NODE};
+use super::{editing, find_node, find_record, in_body, require_idle, require_stackless, require_unprotected};
 use crate::Site;
 use crate::error::{ApiError, Result};
-use crate::links::Origin;
 
-const LARGEST_PAGE: usize = 1000;
-
-/// An unknown filter is refused: ignoring it would hand a script more nodes than it asked for.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Listing {
-    limit: Option<std::num::NonZeroUsize>,
-    marker: Option<Uuid>,
-    detail: Option<String>,
-    provision_state: Option<ProvisionState>,
-    maintenance: Option<String>,
-    associated: Option<String>,
-    instance_uuid: Option<Uuid>,
-    resource_class: Option<String>,
-    driver: Option<Driver>,
+fn shown(node: &Node, call: &Call) -> Value {
+    view::dated(view::node(node, &call.origin), node, call)
 }
 
-fn flag(name: &str, given: Option<&str>) -> Result<Option<bool>> {
-    given
-        .map(|text| parse_flag(text).ok_or_else(|| ApiError::bad(format!("{name} must be true or false"))))
-        .transpose()
+/// Takes the filters that are about a node's state.
+fn by_state(call: &mut Call) -> Result<impl Fn(&Node) -> bool + use<>> {
+    let state: Option<ProvisionState> = call.argument("provision_state", 9)?;
+    let instance: Option<Uuid> = call.argument("instance_uuid", 1)?;
+    let (maintenance, associated) = (call.flag("maintenance", 1)?, call.flag("associated", 1)?);
+    // Every node is this conductor's, and none has a group, a parent or one of Ironic's faults.
+    let none = call.text("conductor", 49)?.is_some_and(|name| !name.eq_ignore_ascii_case(&HOST))
+        | call.text("conductor_group", 46)?.is_some_and(|group| !group.is_empty())
+        | call.text("parent_node", 83)?.is_some()
+        | call.text("fault", 42)?.is_some();
+    call.flag("include_children", 83)?;
+    Ok(move |node: &Node| {
+        !none
+            && passes(&state, &Some(node.state))
+            && passes(&instance, &node.instance)
+            && passes(&maintenance, &Some(node.maintenance))
+            && passes(&associated, &Some(node.instance.is_some()))
+    })
 }
 
-impl Listing {
-    fn select<'a>(&self, mut nodes: &'a [Node], limit: usize) -> Result<Vec<&'a Node>> {
-        if let Some(marker) = self.marker {
-            let at = nodes.iter().position(|node| node.id == marker);
-            nodes = &nodes
-                [at.ok_or_else(|| ApiError::not_found(format!("the marker {marker} is no node")))? + 1..];
-        }
-        let maintenance = flag("maintenance", self.maintenance.as_deref())?;
-        let associated = flag("associated", self.associated.as_deref())?;
-        let wanted = |node: &&Node| {
-            self.provision_state.is_none_or(|state| state == node.state)
-                && maintenance.is_none_or(|maintenance| maintenance == node.maintenance)
-                && associated.is_none_or(|associated| associated == node.instance.is_some())
-                && self.instance_uuid.is_none_or(|instance| Some(instance) == node.instance)
-                && (self.resource_class.is_none() || self.resource_class == node.settings.resource_class)
-                && self.driver.is_none_or(|driver| driver == node.settings.driver)
-        };
-        Ok(nodes.iter().filter(wanted).take(limit).collect())
-    }
+/// Takes the filters that are about a node's settings.
+fn by_settings(call: &mut Call) -> Result<impl Fn(&Node) -> bool + use<>> {
+    let chassis: Option<Uuid> = call.argument("chassis_uuid", 1)?;
+    let (driver, class) = (call.text("driver", 16)?, call.text("resource_class", 21)?);
+    let (owner, lessee, project) =
+        (call.text("owner", 50)?, call.text("lessee", 65)?, call.text("project", 65)?);
+    let (shards, sharded) = (call.text("shard", 82)?, call.flag("sharded", 82)?);
+    let (words, retired) = (call.text("description_contains", 51)?, call.flag("retired", 61)?);
+    let instance_name = call.text("instance_name", 104)?;
+    Ok(move |Node { settings, .. }: &Node| {
+        let description = settings.description.as_deref().unwrap_or_default();
+        passes(&chassis, &settings.chassis_uuid)
+            && driver.as_ref().is_none_or(|driver| *driver == settings.driver.to_string())
+            && passes(&class, &settings.resource_class)
+            && passes(&owner, &settings.owner)
+            && passes(&lessee, &settings.lessee)
+            && (passes(&project, &settings.owner) || project == settings.lessee)
+            && shards
+                .as_ref()
+                .is_none_or(|list| list.split(',').any(|one| Some(one) == settings.shard.as_deref()))
+            && passes(&sharded, &Some(settings.shard.is_some()))
+            && words.as_deref().is_none_or(|words| description.contains(words))
+            && passes(&retired, &Some(settings.is_retired()))
+            && passes(&instance_name, &settings.instance_name)
+    })
 }
 
-pub(super) async fn list(
-    State(site): State<Site>,
-    origin: Origin,
-    RawQuery(raw): RawQuery,
-    Query(listing): Query<Listing>,
-) -> Result<Json<Value>> {
+pub(super) async fn list(State(site): State<Site>, mut call: Call) -> Result<Json<Value>> {
+    let (state, settings) = (by_state(&mut call)?, by_settings(&mut call)?);
+    let listing = Listing::new(call, &NODE)?;
     let nodes = site.store.read().await?.nodes().await?;
-    let limit = listing.limit.map_or(LARGEST_PAGE, |limit| limit.get().min(LARGEST_PAGE));
-    let page = listing.select(&nodes, limit)?;
-    let detail = flag("detail", listing.detail.as_deref())?.unwrap_or(false);
-    let show = if detail { view::node } else { view::short_node };
-    let mut body = json!({"nodes": Vec::from_iter(page.iter().map(|node| show(node, &origin)))});
-    if let Some(last) = page.last().filter(|_| page.len() == limit) {
-        let pairs = raw.iter().flat_map(|query| query.split('&'));
-        let kept = pairs.filter(|pair| !pair.starts_with("marker=") && !pair.starts_with("detail="));
-        let kept: String = kept.flat_map(|pair| ["&", pair]).collect();
-        body["next"] = format!("{}/v1/nodes?detail={detail}&marker={}{kept}", origin.0, last.id).into();
-    }
-    Ok(Json(body))
+    listing.page(
+        nodes,
+        |node| node.id,
+        |node| state(node) && settings(node),
+        |node| shown(node, &listing.call),
+    )
 }
 
-pub(super) async fn list_in_detail(
-    site: State<Site>,
-    origin: Origin,
-    raw: RawQuery,
-    Query(listing): Query<Listing>,
-) -> Result<Json<Value>> {
-    list(site, origin, raw, Query(Listing { detail: Some("true".into()), ..listing })).await
+pub(super) async fn of_chassis(site: State<Site>, call: Call, Path(id): Path<String>) -> Result<Json<Value>> {
+    let chassis = find_record::<Chassis>(&mut site.store.read().await?, &id).await?;
+    list(site, call.with("chassis_uuid", chassis.id.to_string())).await
+}
+
+pub(super) async fn shards(State(site): State<Site>) -> Result<Json<Value>> {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for node in site.store.read().await?.nodes().await? {
+        // Ironic's name for the nodes that have none.
+        *counts.entry(node.settings.shard.unwrap_or_else(|| "None".into())).or_default() += 1;
+    }
+    let shards = counts.into_iter().map(|(name, count)| json!({"name": name, "count": count}));
+    Ok(Json(json!({"shards": Vec::from_iter(shards)})))
 }
 
 pub(super) async fn show(
     State(site): State<Site>,
-    origin: Origin,
+    call: Call,
     Path(name): Path<String>,
 ) -> Result<Json<Value>> {
-    Ok(Json(view::node(&find_node(&mut site.store.read().await?, &name).await?, &origin)))
+    let view = shown(&find_node(&mut site.store.read().await?, &name).await?, &call);
+    call.one(&NODE, view)
 }
 
-fn settings_from(value: Value) -> Result<NodeSettings> {
-    let settings: NodeSettings = serde_path_to_error::deserialize(value).map_err(ApiError::bad)?;
-    settings.validate()?;
-    Ok(settings)
+/// Refuses a chassis that does not exist, and another node's instance.
+pub(super) async fn check_references(reader: &mut Reader, node: &Node) -> Result<()> {
+    if let Some(id) = node.settings.chassis_uuid {
+        find_record::<Chassis>(reader, &id.to_string()).await.map_err(in_body)?;
+    }
+    if let Some(instance) = node.instance
+        && let Some(other) = reader.node_with_instance(instance).await?.filter(|other| other.id != node.id)
+    {
+        return Err(ApiError::conflict(format!("the instance {instance} is on node {}", other.label())));
+    }
+    Ok(())
 }
 
 pub(super) async fn create(
     State(site): State<Site>,
-    origin: Origin,
-    Json(mut body): Json<Map<String, Value>>,
-) -> Result<impl IntoResponse> {
-    let id: Option<Uuid> =
-        serde_json::from_value(body.remove("uuid").unwrap_or_default()).map_err(ApiError::bad)?;
-    // The nil UUID is no node's: the store announces new work under it.
-    let id = id.filter(|id| !id.is_nil()).unwrap_or_else(Uuid::new_v4);
-    let node = Node::new(id, settings_from(body.into())?, Timestamp::now());
+    call: Call,
+    Json(body): Json<Object>,
+) -> Result<Response> {
+    let node = editing::new_node(body, call.version)?;
     let mut writer = site.store.write().await?;
+    check_references(&mut writer, &node).await?;
     writer.add_node(&node).await?;
     writer.commit().await?;
-    Ok((
-        StatusCode::CREATED,
-        [(LOCATION, format!("{}/v1/nodes/{id}", origin.0))],
-        Json(view::node(&node, &origin)),
-    ))
-}
-
-fn apply(node: &mut Node, patch: &Patch) -> Result<()> {
-    let mut document = json!(node.settings);
-    document["protected"] = json!(node.protected);
-    document["protected_reason"] = json!(node.protected_reason);
-    let mut fields: Map<String, Value> =
-        serde_json::from_value(patched(document, patch)?).map_err(ApiError::bad)?;
-    let mut take = |key| fields.remove(key).unwrap_or_default();
-    let protected = flag_in("protected", &take("protected"))?.unwrap_or(false);
-    let reason: Option<String> = serde_json::from_value(take("protected_reason"))
-        .map_err(|_| ApiError::bad("protected_reason must be text"))?;
-    if protected && !node.state.holds_system() {
-        let (name, state) = (node.label(), node.state);
-        return Err(ApiError::conflict(format!(
-            "node {name} is in state {state}; only an active node can be protected"
-        )));
-    }
-    if !protected && reason.is_some() && reason != node.protected_reason {
-        return Err(ApiError::bad("protected_reason goes only with a protected node"));
-    }
-    (node.protected, node.protected_reason) = (protected, reason.filter(|_| protected));
-    let old = std::mem::replace(&mut node.settings, settings_from(fields.into())?);
-    follow_bmc(node, old, patch);
-    Ok(())
-}
-
-/// Another BMC may be another machine's. The same one keeps its pinned certificate, which replacing all of
-/// `driver_info` would otherwise drop, and the password would then go to whoever answers.
-fn follow_bmc(node: &mut Node, old: NodeSettings, patch: &Patch) {
-    let [before, now] =
-        [&old, &node.settings].map(|settings| settings.bmc().ok().flatten().map(|access| access.url));
-    if before != now {
-        node.findings.bmc_identity = Default::default();
-    }
-    let same_peer = before.zip(now).is_some_and(|(a, b)| (a.host, a.port) == (b.host, b.port));
-    let named = patch.iter().any(|operation| {
-        matches!(
-            operation.path().as_str(),
-            "/driver_info/redfish_fingerprint" | "/driver_info/redfish_verify_ca"
-        )
-    });
-    let (old, info) = (old.driver_info, &mut node.settings.driver_info);
-    if same_peer && !named && old.verifies_certificate() && info.awaits_pin(node.settings.driver) {
-        (info.redfish_fingerprint, info.redfish_verify_ca) = (old.redfish_fingerprint, old.redfish_verify_ca);
-    }
+    Ok(call.created(&NODE, shown(&node, &call)))
 }
 
 pub(super) async fn patch(
     State(site): State<Site>,
-    origin: Origin,
+    mut call: Call,
     Path(name): Path<String>,
     Json(patch): Json<Patch>,
 ) -> Result<Json<Value>> {
+    let reset_interfaces = call.flag("reset_interfaces", 45)?.unwrap_or_default();
+    call.finish()?;
     let mut writer = site.store.write().await?;
     let mut node = find_node(&mut writer, &name).await?;
     require_idle(&node)?;
-    apply(&mut node, &patch)?;
+    if reset_interfaces {
+        (node.settings.boot_interface, node.settings.inspect_interface) = (None, None);
+    }
+    editing::apply(&mut node, &patch, call.version)?;
+    check_references(&mut writer, &node).await?;
     writer.check_unique(&node).await?;
     writer.save_node(&mut node).await?;
     writer.commit().await?;
-    Ok(Json(view::node(&node, &origin)))
+    Ok(call.changed(&NODE, shown(&node, &call)))
 }
 
 pub(super) async fn delete(State(site): State<Site>, Path(name): Path<String>) -> Result<StatusCode> {
-    use ProvisionState::{Available, Enroll, Manageable};
+    use ProvisionState::{AdoptFailed, Available, Enroll, Manageable};
     let mut writer = site.store.write().await?;
     let node = find_node(&mut writer, &name).await?;
     require_unprotected(&node)?;
     require_idle(&node)?;
-    if node.stack.is_some() {
-        return Err(ApiError::conflict(format!("node {name} belongs to a stack; delete the stack first")));
-    }
-    if !node.maintenance && !matches!(node.state, Enroll | Manageable | Available) {
-        let state = node.state;
-        let message = format!(
-            "node {name} is in state {state}; undeploy it, or put it in maintenance to forget it as it is"
-        );
+    require_stackless(&node)?;
+    let obstacle = match (node.state, node.instance) {
+        (Enroll | Manageable | Available | AdoptFailed, None) => None,
+        (Enroll | Manageable | Available | AdoptFailed, Some(instance)) => {
+            Some(format!("is reserved for the instance {instance}; remove its instance_uuid"))
+        }
+        (state, _) => Some(format!("is in state {state}; undeploy it")),
+    };
+    if let Some(why) = obstacle.filter(|_| !node.maintenance) {
+        let message = format!("node {name} {why}, or put it in maintenance to forget it as it is");
         return Err(ApiError::conflict(message));
     }
     writer.delete_node(node.id).await?;
-    writer.commit().await?;
-    Ok(StatusCode::NO_CONTENT)
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Traits {
-    traits: BTreeSet<String>,
-}
-
-pub(super) async fn traits(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Traits>> {
-    Ok(Json(Traits { traits: find_node(&mut site.store.read().await?, &name).await?.settings.traits }))
-}
-
-pub(super) async fn set_traits(
-    State(site): State<Site>,
-    Path(name): Path<String>,
-    Json(Traits { traits }): Json<Traits>,
-) -> Result<StatusCode> {
-    let mut writer = site.store.write().await?;
-    let mut node = find_node(&mut writer, &name).await?;
-    node.settings.traits = traits;
-    writer.save_node(&mut node).await?;
     writer.commit().await?;
     Ok(StatusCode::NO_CONTENT)
 }

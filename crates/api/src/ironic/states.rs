@@ -5,122 +5,133 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use undercroft_client::wire::{ConfigDrive, PowerRequest, PowerTarget, ProvisionRequest, StepName, Verb};
-use undercroft_conductor::{Deployment, Instance, PowerAction, Request, Requester};
-use undercroft_model::{Erase, EventKind, Image, Node, Severity, Volume};
+use undercroft_client::wire::{PowerRequest, PowerTarget, ProvisionRequest, StepName, Verb};
+use undercroft_conductor::{PowerAction, Request, Requester};
+use undercroft_model::{Erase, EventKind, Node, Severity};
 use undercroft_store::Reader;
-use uuid::Uuid;
 
-use super::{find_node, require_unprotected, view};
+use super::body::{Fields, Object};
+use super::shape::Call;
+use super::version::Version;
+use super::{deployment, find_node, require_unprotected, view};
 use crate::Site;
 use crate::error::{ApiError, Result};
 
-/// Where in `instance_info` a deploy leaves its config drive for a rebuild, as in Ironic. It never reads back.
-const CONFIG_DRIVE: &str = "configdrive";
+const LACKING: [(&str, &str); 4] = [
+    ("deploy_steps", "a deploy's steps are fixed"),
+    ("service_steps", "nodes are not serviced"),
+    ("runbook", "cleaning only erases disks, and nodes are not serviced"),
+    ("disable_ramdisk", "every clean step needs the agent"),
+];
 
-pub(super) async fn show(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Value>> {
-    Ok(Json(view::states(&find_node(&mut site.store.read().await?, &name).await?)))
+pub(super) async fn show(
+    State(site): State<Site>,
+    call: Call,
+    Path(name): Path<String>,
+) -> Result<Json<Value>> {
+    let node = find_node(&mut site.store.read().await?, &name).await?;
+    Ok(Json(view::NODE.selection(call.version, true).of(view::dated(view::states(&node), &node, &call))))
+}
+
+fn check_request(request: &ProvisionRequest, drive: Option<&Value>, version: Version) -> Result<()> {
+    let target = request.target;
+    let since = match target {
+        Verb::Deploy | Verb::Rebuild | Verb::Undeploy => 1,
+        Verb::Manage | Verb::Provide => 4,
+        Verb::Inspect => 6,
+        Verb::Abort => 13,
+        Verb::Clean => 15,
+        Verb::Adopt => 17,
+        Verb::Rescue | Verb::Unrescue => 38,
+    };
+    version.require(since, format_args!("the target {}", json!(target)))?;
+    if drive.is_some_and(Value::is_object) {
+        version.require(56, "a config drive that is an object")?;
+    }
+    if drive.is_some() && !matches!(target, Verb::Deploy | Verb::Rebuild) {
+        return Err(ApiError::bad("a config drive goes only with the targets `active` and `rebuild`"));
+    }
+    if request.clean_steps.is_empty() == (target == Verb::Clean) {
+        return Err(ApiError::bad("the target `clean` needs clean_steps, and no other takes them"));
+    }
+    if request.address.is_some() && target != Verb::Adopt {
+        return Err(ApiError::bad("an address goes only with the target `adopt`"));
+    }
+    Ok(())
+}
+
+async fn request_for(
+    reader: &mut Reader,
+    node: &mut Node,
+    ProvisionRequest { target, clean_steps, address, .. }: ProvisionRequest,
+    drive: Option<Value>,
+) -> Result<Request> {
+    Ok(match target {
+        Verb::Deploy => Request::Deploy(deployment::prepare(reader, node, drive.unwrap_or(json!({}))).await?),
+        Verb::Rebuild => {
+            let drive = drive.map_or_else(|| deployment::last_config_drive(node), Ok)?;
+            Request::Rebuild(deployment::prepare(reader, node, drive).await?)
+        }
+        Verb::Manage => Request::Manage,
+        Verb::Inspect => Request::Inspect,
+        Verb::Clean => {
+            let full = clean_steps.iter().any(|step| matches!(step.step, StepName::EraseDevices));
+            Request::Clean(if full { Erase::Full } else { Erase::Metadata })
+        }
+        Verb::Provide => Request::Provide,
+        Verb::Adopt => Request::Adopt { address },
+        Verb::Rescue => Request::Rescue,
+        Verb::Unrescue => Request::Unrescue,
+        Verb::Undeploy => Request::Undeploy,
+        Verb::Abort => Request::Abort,
+    })
 }
 
 pub(super) async fn provision(
     State(site): State<Site>,
+    call: Call,
     Path(name): Path<String>,
-    Json(ProvisionRequest { target, configdrive, clean_steps, address }): Json<ProvisionRequest>,
+    Json(body): Json<Object>,
 ) -> Result<StatusCode> {
-    if clean_steps.is_empty() == (target == Verb::Clean) {
-        return Err(ApiError::bad("the target `clean` needs clean_steps, and no other takes them"));
+    let mut fields = Fields::new(body);
+    if let Some(target) = fields.get("target").filter(|target| *target == "service" || *target == "unhold") {
+        return Err(ApiError::bad(format!(
+            "the target {target} is not supported: nodes are not serviced or held"
+        )));
     }
-    if address.is_some() && target != Verb::Adopt {
-        return Err(ApiError::bad("an address goes only with the target `adopt`"));
-    }
+    fields.refuse(&LACKING)?;
+    let (drive, password) = (fields.take::<Value>("configdrive")?, fields.take::<String>("rescue_password")?);
+    let request = fields.rest()?;
+    check_request(&request, drive.as_ref(), call.version)?;
     let mut writer = site.store.write().await?;
     let mut node = find_node(&mut writer, &name).await?;
-    if matches!(target, Verb::Rebuild | Verb::Undeploy) {
+    if password.is_some_and(|password| !password.is_empty()) && !node.settings.is_fake() {
+        return Err(ApiError::bad(
+            "rescue_password is not supported: the rescue system has its own logins, and would not get this \
+             one; give an empty one, as in --rescue-password ''",
+        ));
+    }
+    if matches!(request.target, Verb::Rebuild | Verb::Undeploy) {
         require_unprotected(&node)?;
     }
-    let request = match (target, configdrive) {
-        (Verb::Deploy, drive) => Request::Deploy(
-            deployment(&mut writer, &mut node, Uuid::new_v4(), drive.unwrap_or_default()).await?,
-        ),
-        (Verb::Rebuild, drive) => {
-            let id = node.instance.unwrap_or_else(Uuid::new_v4);
-            let drive = drive.map_or_else(|| last_config_drive(&node), Ok)?;
-            Request::Rebuild(deployment(&mut writer, &mut node, id, drive).await?)
-        }
-        (_, Some(_)) => {
-            return Err(ApiError::bad("a config drive goes only with the targets `active` and `rebuild`"));
-        }
-        (Verb::Manage, None) => Request::Manage,
-        (Verb::Inspect, None) => Request::Inspect,
-        (Verb::Clean, None) => {
-            let full = clean_steps.iter().any(|step| matches!(step.step, StepName::EraseDevices));
-            Request::Clean(if full { Erase::Full } else { Erase::Metadata })
-        }
-        (Verb::Provide, None) => Request::Provide,
-        (Verb::Adopt, None) => Request::Adopt { address },
-        (Verb::Rescue, None) => Request::Rescue,
-        (Verb::Unrescue, None) => Request::Unrescue,
-        (Verb::Undeploy, None) => Request::Undeploy,
-        (Verb::Abort, None) => Request::Abort,
-    };
+    let request = request_for(&mut writer, &mut node, request, drive).await?;
     site.conductor.request(&mut writer, &mut node, request, Requester::Operator).await?;
     writer.commit().await?;
     Ok(StatusCode::ACCEPTED)
 }
 
-fn last_config_drive(node: &Node) -> Result<ConfigDrive> {
-    let last = node.settings.instance_info.other.get(CONFIG_DRIVE).map(ConfigDrive::deserialize).transpose();
-    let unreadable =
-        |_| ApiError::bad("instance_info.configdrive is no config drive; send one with the request");
-    last.map_err(unreadable)?.ok_or_else(|| {
-        ApiError::bad(format!(
-            "node {} was adopted or deployed by a stack, so no config drive is remembered; give a key or user data",
-            node.label()
-        ))
-    })
-}
-
-async fn deployment(
-    reader: &mut Reader,
-    node: &mut Node,
-    id: Uuid,
-    drive: ConfigDrive,
-) -> Result<Box<Deployment>> {
-    let name = node.settings.instance_info.image_source.as_deref();
-    let name =
-        name.ok_or_else(|| ApiError::bad("set instance_info.image_source to the name of an imported image"))?;
-    let image = reader.entry::<Image>(name).await?;
-    let image =
-        image.ok_or_else(|| ApiError::bad(format!("there is no image named {name:?}; import it first")))?;
-    let info = &mut node.settings.instance_info;
-    info.other.insert(CONFIG_DRIVE.into(), json!(drive));
-    let preserve_ephemeral = info.preserve_ephemeral == Some(true);
-    let sizes = match (info.ephemeral_gb, &node.layout) {
-        // A stack leaves the sizes only in the layout.
-        (None, Some(layout)) if preserve_ephemeral => {
-            layout.ephemeral.iter().map(|at| at.end.saturating_sub(at.start)).collect()
-        }
-        (gib, _) => Vec::from_iter(gib.filter(|gib| *gib > 0).map(|gib| u64::from(gib) << 30)),
-    };
-    let volumes = sizes.into_iter().map(|bytes| Volume::Ephemeral { bytes }).collect();
-    let ConfigDrive { meta_data, network_data, user_data } = drive;
-    let instance =
-        Instance { id, name: node.label(), meta_data, attachments: Vec::new(), network_data, user_data };
-    Ok(Box::new(Deployment {
-        image: image.digest,
-        image_name: image.name,
-        volumes,
-        least_bytes: 0,
-        preserve_ephemeral,
-        instance,
-    }))
-}
-
 pub(super) async fn power(
     State(site): State<Site>,
+    call: Call,
     Path(name): Path<String>,
-    Json(PowerRequest { target }): Json<PowerRequest>,
+    Json(body): Json<Object>,
 ) -> Result<StatusCode> {
+    let mut fields = Fields::new(body);
+    fields.refuse(&[("timeout", "the server's setting conductor.power_timeout is the limit")])?;
+    let PowerRequest { target } = fields.rest()?;
+    if matches!(target, PowerTarget::SoftOff | PowerTarget::SoftReboot) {
+        call.version.require(27, "a soft change of power")?;
+    }
     let action = match target {
         PowerTarget::On => PowerAction::On,
         PowerTarget::Off => PowerAction::Off,

@@ -1,12 +1,68 @@
-//! Nodes and ports as Ironic shows them.
+//! Nodes as Ironic shows them, and what all its objects have in common.
 
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
-use undercroft_model::{MASK, Node, Port, PowerState, is_secret};
+use undercroft_model::{MASK, Node, PowerState, ProvisionState, Record, is_secret};
 
+use super::body::joined;
+use super::drivers::HOST;
+use super::interfaces;
+use super::shape::{Call, Shape};
 use crate::links::Origin;
 
-fn time(time: Option<Timestamp>) -> Option<String> {
+pub(super) const NODE: Shape = Shape {
+    plural: "nodes",
+    brief: Some("uuid name instance_uuid power_state provision_state maintenance"),
+    fields: &[
+        (
+            1,
+            "uuid instance_uuid power_state target_power_state provision_state target_provision_state \
+             provision_updated_at last_error maintenance maintenance_reason reservation console_enabled driver \
+             driver_info properties instance_info extra chassis_uuid created_at updated_at ports",
+        ),
+        (3, "driver_internal_info"),
+        (5, "name"),
+        (6, "inspection_started_at inspection_finished_at"),
+        (7, "clean_step"),
+        (12, "raid_config target_raid_config"),
+        (14, "states"),
+        (20, "network_interface"),
+        (21, "resource_class"),
+        (24, "portgroups"),
+        (
+            31,
+            "boot_interface console_interface deploy_interface inspect_interface management_interface \
+             power_interface raid_interface vendor_interface",
+        ),
+        (32, "volume"),
+        (33, "storage_interface"),
+        (37, "traits"),
+        (38, "rescue_interface"),
+        (40, "bios_interface"),
+        (42, "fault"),
+        (44, "deploy_step"),
+        (46, "conductor_group"),
+        (47, "automated_clean"),
+        (48, "protected protected_reason"),
+        (49, "conductor"),
+        (50, "owner"),
+        (51, "description"),
+        (52, "allocation_uuid"),
+        (61, "retired retired_reason"),
+        (65, "lessee"),
+        (66, "network_data"),
+        (75, "boot_mode secure_boot"),
+        (82, "shard"),
+        (83, "parent_node"),
+        (86, "firmware_interface"),
+        (87, "service_step"),
+        (95, "disable_power_off"),
+        (104, "instance_name"),
+    ],
+};
+
+pub(super) fn time(time: Option<Timestamp>) -> Option<String> {
     time.map(|time| {
         format!("{}.{:03}000+00:00", time.strftime("%Y-%m-%dT%H:%M:%S"), time.subsec_millisecond())
     })
@@ -36,65 +92,89 @@ pub(super) fn states(node: &Node) -> Value {
         "target_provision_state": node.target_state,
         "provision_updated_at": time(node.provision_updated_at),
         "last_error": node.last_error,
+        "console_enabled": false,
+        "raid_config": {},
+        "target_raid_config": {},
         "boot_mode": node.hardware.as_ref().map(|hardware| hardware.boot_mode),
+        "secure_boot": null,
     })
 }
 
-pub(super) fn short_node(node: &Node, origin: &Origin) -> Value {
-    json!({
-        "uuid": node.id,
-        "name": node.settings.name,
-        "instance_uuid": node.instance,
-        "power_state": power(node.power),
-        "provision_state": node.state,
-        "maintenance": node.maintenance,
-        "links": origin.ironic_links(&format!("nodes/{}", node.id)),
-    })
+/// The fields that a client may send, but only with these values.
+pub(super) fn unchanging() -> Value {
+    json!({"conductor_group": "", "network_data": {}, "parent_node": null, "disable_power_off": false})
 }
 
+/// With every field of the latest version.
 pub(crate) fn node(node: &Node, origin: &Origin) -> Value {
     let settings = &node.settings;
-    let rest = json!({
+    let links = |part: &str| origin.ironic_links(&format!("nodes/{}{part}", node.id));
+    let own = json!({
+        "instance_uuid": node.instance,
+        "allocation_uuid": node.allocation,
+        "maintenance": node.maintenance,
         "maintenance_reason": node.maintenance_reason,
         "protected": node.protected,
         "protected_reason": node.protected_reason,
-        "driver": settings.driver,
+        "retired": settings.is_retired(),
         "driver_info": masked(json!(settings.driver_info)),
+        "instance_info": masked(json!(settings.instance_info)),
         "driver_internal_info": {
             "ctlplane_address": node.address,
             "stack_id": node.stack,
             "discovered": node.findings.discovered,
             "ephemeral_partitions": node.layout.as_ref().map_or(0, |layout| layout.ephemeral.len()),
         },
-        "boot_interface": settings.boot_interface.unwrap_or_default(),
-        "inspect_interface": settings.inspect_interface.unwrap_or_default(),
+        "conductor": *HOST,
+        "reservation": node.busy.then_some(&*HOST),
         "inspection_started_at": time(node.findings.inspection_started_at),
         "inspection_finished_at": time(node.findings.inspection_finished_at),
-        "properties": settings.properties,
-        "instance_info": masked(json!(settings.instance_info)),
-        "extra": settings.extra,
-        "description": settings.description,
-        "resource_class": settings.resource_class,
-        "traits": settings.traits,
-        "automated_clean": settings.automated_clean,
         "created_at": time(Some(node.created_at)),
         "updated_at": time(node.updated_at),
-        "states": origin.ironic_links(&format!("nodes/{}/states", node.id)),
     });
-    let mut parts = [short_node(node, origin), states(node), rest];
-    Value::Object(parts.iter_mut().filter_map(Value::as_object_mut).flat_map(std::mem::take).collect())
+    let rest = json!({
+        "fault": null,
+        "clean_step": {},
+        "deploy_step": {},
+        "service_step": {},
+        "links": links(""),
+        "ports": links("/ports"),
+        "portgroups": links("/portgroups"),
+        "states": links("/states"),
+        "volume": links("/volume"),
+    });
+    joined([
+        json!({"uuid": node.id}),
+        json!(settings),
+        states(node),
+        own,
+        interfaces::of(settings),
+        unchanging(),
+        rest,
+    ])
 }
 
-pub(super) fn port(port: &Port, origin: &Origin) -> Value {
-    json!({
-        "uuid": port.id,
-        "address": port.mac,
-        "node_uuid": port.node,
-        "pxe_enabled": port.pxe_enabled,
-        "physical_network": port.physical_network,
-        "created_at": time(Some(port.created_at)),
-        "links": origin.ironic_links(&format!("ports/{}", port.id)),
-    })
+/// With the name that the call's version has for the node's state.
+pub(super) fn dated(mut view: Value, node: &Node, call: &Call) -> Value {
+    match node.state {
+        ProvisionState::Available if !call.version.has(2) => view["provision_state"] = Value::Null,
+        ProvisionState::InspectWait if !call.version.has(39) => {
+            view["provision_state"] = json!(ProvisionState::Inspecting);
+        }
+        _ => {}
+    }
+    view
+}
+
+pub(super) fn record<T: Serialize>(record: &Record<T>, shape: &Shape, origin: &Origin) -> Value {
+    let common = json!({
+        "uuid": record.id,
+        "node_uuid": record.node,
+        "created_at": time(Some(record.created_at)),
+        "updated_at": time(record.updated_at),
+        "links": origin.ironic_links(&format!("{}/{}", shape.plural, record.id)),
+    });
+    joined([common, json!(record.body)])
 }
 
 #[cfg(test)]

@@ -1,11 +1,10 @@
-//! Image upload. An image arrives only as a request's body: no client can have the server open a path or a URL.
+//! Image upload. Here an image arrives only as a request's body, never by a path or a URL.
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
-use jiff::Timestamp;
 use tokio::io::AsyncWriteExt;
 use undercroft_client::wire::ImageUpload;
 use undercroft_image::Expected;
@@ -34,15 +33,7 @@ pub(super) async fn import(
         true => ApiError::bad(format!("image {name}: {error}")),
         false => no_room(error),
     })?;
-    let image = Image {
-        name,
-        digest: imported.digest,
-        format: imported.format.to_string(),
-        bytes: imported.bytes,
-        stored_bytes: imported.stored_bytes,
-        table: imported.table,
-        created_at: Timestamp::now(),
-    };
+    let image = imported.named(name);
     let mut writer = site.store.write().await?;
     writer.put_entry(&image).await?;
     writer.commit().await?;

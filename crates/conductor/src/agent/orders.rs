@@ -6,6 +6,7 @@ use undercroft_model::agent::{Deploy, Order, Task, Then, Wipe};
 use undercroft_model::{CTLPLANE, Erase, MacAddr, Network, Node};
 
 use super::Caller;
+use crate::bonds::Bond;
 use crate::job::Goal;
 use crate::{Conductor, Deployment, Error};
 
@@ -32,8 +33,10 @@ impl Conductor {
             }
             Goal::Deploy { deployment, rebuild } => {
                 let ctlplane = reader.entry::<Network>(CTLPLANE).await?;
+                let bonds = Bond::all_of(&node, reader.records_of(node.id).await?);
                 Task::Deploy(
-                    deploy_task(&node, *deployment, rebuild, ctlplane, agent.mac).map_err(Error::Refused)?,
+                    deploy_task(&node, *deployment, rebuild, ctlplane, &bonds, agent.mac)
+                        .map_err(Error::Refused)?,
                 )
             }
             Goal::Manage | Goal::Adopt | Goal::Rescue | Goal::Unrescue | Goal::Power => {
@@ -56,6 +59,7 @@ fn deploy_task(
     deployment: Deployment,
     rebuild: bool,
     ctlplane: Option<Network>,
+    bonds: &[Bond],
     boot_mac: MacAddr,
 ) -> Result<Deploy, String> {
     let (network, address) = ctlplane.zip(node.address).ok_or("the node has no address")?;
@@ -64,14 +68,14 @@ fn deploy_task(
         wire => node.require_mac_on(wire).map_err(|why| format!("the node {why}")),
     };
     Ok(Deploy {
-        image: deployment.image,
+        image: deployment.image.digest().ok_or("the image has not been imported")?,
         root_device: node.settings.properties.root_device.clone(),
         spare: node.settings.properties.skip_block_devices.clone(),
         least_bytes: deployment.least_bytes,
         previous: node.layout.clone(),
         keep_disk: deployment.keeps_disk(node, rebuild),
         preserved: deployment.preserved(node).to_vec(),
-        config_drive: deployment.instance.files(&network, address, mac_on)?,
+        config_drive: deployment.instance.files(&network, address, bonds, mac_on)?,
         volumes: deployment.volumes,
     })
 }

@@ -1,12 +1,42 @@
-//! Powers a node on to boot in the way that its settings ask for.
+//! Boot devices, and powering a node on to boot in the way that its settings ask for.
 
 use undercroft_bmc::{Bmc, BmcError, BootRequest};
 use undercroft_model::{BootDevice, BootInterface, BootMode, Node, PowerState};
 
 use super::Trouble;
-use crate::Conductor;
+use crate::{Conductor, Error};
 
 impl Conductor {
+    /// The boot override as the BMC reports it: the device, and whether it is persistent.
+    pub async fn boot_device(&self, node: &Node) -> Result<(Option<BootDevice>, Option<bool>), Error> {
+        let mut turn = self.turn(node, None).await?;
+        let reading = turn.bmc().boot_device().await;
+        Ok(turn.end(reading.map_err(Trouble::Bmc)).await?)
+    }
+
+    pub async fn set_boot_device(
+        &self,
+        node: &Node,
+        device: BootDevice,
+        persistent: bool,
+    ) -> Result<(), Error> {
+        let request = BootRequest { device, mode: self.boot_mode(node, device), persistent };
+        let mut turn = self.turn(node, Some(self.trace(node))).await?;
+        let warnings = turn.bmc().set_boot(request).await;
+        for warning in turn.end(warnings.map_err(Trouble::Bmc)).await? {
+            self.warn(node, warning);
+        }
+        Ok(())
+    }
+
+    fn boot_mode(&self, node: &Node, device: BootDevice) -> Option<BootMode> {
+        let by_http =
+            self.settings.boot_interface(node) == BootInterface::HttpIpxe && device != BootDevice::Disk;
+        let reported = node.hardware.as_ref().map(|hardware| hardware.boot_mode);
+        let asked = node.settings.properties.boot_mode().ok().flatten();
+        by_http.then_some(BootMode::Uefi).or(asked).or(reported)
+    }
+
     pub(super) async fn netboot(&self, bmc: &mut Bmc, node: &Node) -> Result<(), Trouble> {
         if node.settings.properties.secure_boot() && matches!(bmc.secure_boot().await, Ok(Some(false))) {
             self.warn(node, "the node has the capability secure_boot, but its firmware has Secure Boot off");
@@ -40,11 +70,7 @@ impl Conductor {
 
     /// Sets the device just before power-on, since an IPMI override lapses after a minute.
     pub(super) async fn boot(&self, bmc: &mut Bmc, node: &Node, device: BootDevice) -> Result<(), BmcError> {
-        let by_http =
-            self.settings.boot_interface(node) == BootInterface::HttpIpxe && device != BootDevice::Disk;
-        let reported = node.hardware.as_ref().map(|hardware| hardware.boot_mode);
-        let asked = node.settings.properties.boot_mode().ok().flatten();
-        let mode = by_http.then_some(BootMode::Uefi).or(asked).or(reported);
+        let mode = self.boot_mode(node, device);
         let request = BootRequest { device, mode, persistent: device == BootDevice::Disk };
         for warning in bmc.set_boot(request).await? {
             self.warn(node, warning);

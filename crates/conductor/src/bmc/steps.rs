@@ -107,7 +107,7 @@ impl Conductor {
             Step::WindDown => self.wind_down(bmc, node).await,
             Step::Netboot => self.netboot(bmc, node).await?,
             Step::BootDisk => self.boot(bmc, node, BootDevice::Disk).await?,
-            Step::AwaitAgent | Step::AwaitOutcome | Step::AwaitRescue => {}
+            Step::FetchImage | Step::AwaitAgent | Step::AwaitOutcome | Step::AwaitRescue => {}
         }
         Ok(())
     }

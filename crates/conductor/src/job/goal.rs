@@ -6,7 +6,7 @@ use undercroft_model::{Erase, InspectInterface, Node};
 
 use super::Job;
 use super::Step::{self, *};
-use crate::{Deployment, Settings};
+use crate::{Deployment, ImageSource, Settings};
 
 /// A restart is off, then on, each confirmed: a reset proves nothing, as the state reads On throughout.
 const RUN_AGENT: [Step; 5] = [PowerOff, Netboot, AwaitAgent, AwaitOutcome, PowerOff];
@@ -101,7 +101,9 @@ impl Job {
 
     /// `gently` lets the running system flush its data first.
     pub(crate) fn deploy(deployment: Box<Deployment>, rebuild: bool, gently: bool) -> Self {
-        let steps = [gently.then_some(WindDown).as_slice(), &RUN_AGENT, &[BootDisk]].concat();
+        let fetch = matches!(deployment.image, ImageSource::Remote(_)).then_some(FetchImage);
+        let steps =
+            [fetch.as_slice(), gently.then_some(WindDown).as_slice(), &RUN_AGENT, &[BootDisk]].concat();
         Self::new(Goal::Deploy { deployment, rebuild }, &steps)
     }
 

@@ -1,6 +1,7 @@
 //! A node's operation as stored steps, and how it and the node move on. No IO.
 
 mod goal;
+mod image;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -123,7 +124,8 @@ impl Job {
             Some(Step::AwaitOutcome) => self.start_work(now, settings),
             Some(Step::PowerOff) => self.end_boot(node),
             Some(Step::BootDisk) => node.next_boot = NextBoot::Disk,
-            Some(Step::Verify | Step::Survey | Step::PowerOn | Step::SoftOff | Step::WindDown) => {}
+            Some(Step::FetchImage | Step::Verify | Step::Survey) => {}
+            Some(Step::PowerOn | Step::SoftOff | Step::WindDown) => {}
             None => self.finish(node),
         }
     }
@@ -185,6 +187,11 @@ impl Job {
                 node.layout = None;
                 apply(node, Trigger::Cleaned);
             }
+            (Goal::Provide { .. }, None) if node.settings.is_retired() => {
+                leave_deleting(node);
+                (node.layout, node.findings.adopted) = (None, None);
+                apply(node, Trigger::Cleaned);
+            }
             (Goal::Adopt, None) => {
                 node.findings.adopted = Some(node.findings.bmc_identity.clone());
                 node.next_boot = NextBoot::Disk;
@@ -214,6 +221,6 @@ fn leave_deleting(node: &mut Node) {
         apply(node, Trigger::Done);
         node.instance = None;
         node.next_boot = NextBoot::Nothing;
-        node.settings.instance_info = Default::default();
+        (node.settings.instance_info, node.settings.instance_name) = Default::default();
     }
 }

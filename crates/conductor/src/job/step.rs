@@ -7,6 +7,7 @@ use undercroft_model::Mark;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
+    FetchImage,
     Verify,
     Survey,
     PowerOn,
@@ -24,6 +25,7 @@ pub(crate) enum Step {
 impl Step {
     pub(crate) fn doing(self) -> &'static str {
         match self {
+            Self::FetchImage => "downloading the image",
             Self::Verify => "checking the BMC",
             Self::Survey => "asking the BMC about the hardware",
             Self::PowerOn => "powering on",
@@ -39,6 +41,7 @@ impl Step {
 
     pub(crate) fn mark(self) -> Option<Mark> {
         Some(match self {
+            Self::FetchImage => Mark::FetchingImage,
             Self::Verify | Self::Survey => Mark::AskingBmc,
             Self::PowerOff | Self::SoftOff | Self::WindDown => Mark::PoweringOff,
             Self::Netboot => Mark::Netbooting,

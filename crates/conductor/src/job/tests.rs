@@ -17,7 +17,7 @@ fn node(state: ProvisionState) -> Node {
 fn deploy() -> Job {
     Job::deploy(
         Box::new(Deployment {
-            image: undercroft_model::Digest::of(b""),
+            image: crate::ImageSource::Unneeded,
             volumes: Vec::new(),
             least_bytes: 0,
             preserve_ephemeral: false,

@@ -41,7 +41,7 @@ pub(crate) struct Rig {
 
 pub(crate) fn deployment() -> Deployment {
     Deployment {
-        image: Digest::of(b""),
+        image: undercroft_conductor::ImageSource::Imported(Digest::of(b"")),
         image_name: "image".into(),
         volumes: Vec::new(),
         least_bytes: 0,

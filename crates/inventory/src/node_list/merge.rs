@@ -23,6 +23,7 @@ pub(super) fn merged(entry: &Entry, stored: Option<&Node>, now: Timestamp) -> Re
     });
     let settings = overlaid(entry, &node.settings)?;
     let old = std::mem::replace(&mut node.settings, settings);
+    node.follow_driver(&old).map_err(|error| error.to_string())?;
     follow_bmc(&mut node, old, entry)?;
     for listed in &entry.ports {
         if node.ports.iter().all(|port| port.mac != listed.mac) {

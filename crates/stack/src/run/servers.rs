@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use jiff::Timestamp;
 use serde_json::Map;
-use undercroft_conductor::{Deployment, Instance, PowerAction, Request};
+use undercroft_conductor::{Deployment, ImageSource, Instance, PowerAction, Request};
 use undercroft_model::StackStatus::{DeleteComplete, UpdateInProgress};
 use undercroft_model::{Action, ProvisionState};
 use undercroft_store::NodeStanding;
@@ -158,7 +158,7 @@ impl Run {
             ..Instance::default()
         };
         Some(Deployment {
-            image: server.image.digest,
+            image: ImageSource::Imported(server.image.digest),
             image_name: server.image.name.clone(),
             volumes: server.volumes.clone(),
             // A node that has served the flavor is not asked again.

@@ -71,7 +71,7 @@ pub(super) fn node(index: u8) -> Node {
     let mac = MacAddr([2, 0, 0, 0, 0, index]);
     Node {
         state: Available,
-        ports: vec![Port { id, node: id, mac, pxe_enabled: true, physical_network: None, created_at }],
+        ports: vec![Port { id, ..Port::new(id, mac, true, created_at) }],
         ..Node::new(id, serde_json::from_value(settings).unwrap(), created_at)
     }
 }

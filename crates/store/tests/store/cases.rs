@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde_json::json;
 use sqlx::{Connection, Row};
 use undercroft_model::{
-    CTLPLANE, Event, EventKind, EventSink, Fault, Flavor, MacAddr, Network, Node, Port, PowerState,
-    ProvisionState, Stack, StackEvent, StackStatus,
+    Allocation, CTLPLANE, Event, EventKind, EventSink, Fault, Flavor, MacAddr, Network, Node, Port,
+    PortGroup, PowerState, ProvisionState, Record, Stack, StackEvent, StackStatus,
 };
 use undercroft_store::{Error, Recorder, SiteKey, Store, Work};
 use uuid::Uuid;
@@ -27,14 +27,7 @@ fn node(name: &str, bmc: &str, macs: &[u8]) -> Node {
     let mut node = Node::new(Uuid::new_v4(), serde_json::from_value(settings).unwrap(), THEN);
     for last in macs {
         let mac = MacAddr([2, 0, 0, 0, 0, *last]);
-        node.ports.push(Port {
-            id: Uuid::new_v4(),
-            node: node.id,
-            mac,
-            pxe_enabled: true,
-            physical_network: None,
-            created_at: THEN,
-        });
+        node.ports.push(Port::new(node.id, mac, true, THEN));
     }
     node
 }
@@ -267,4 +260,31 @@ pub(crate) async fn a_database_is_examined_and_counted(url: &str) {
     store.ping().await.unwrap();
     store.close().await;
     assert!(store.ping().await.is_err());
+}
+
+pub(crate) async fn an_allocation_ends_with_its_instance_and_a_port_group_with_its_node(url: &str) {
+    let mut writer = open(url).await.write().await.unwrap();
+    let claim = Record::new(Uuid::new_v4(), None, Allocation::default());
+    let new = Node { instance: Some(claim.id), ..node("a", "bmc-a", &[1]) };
+    writer.add_node(&new).await.unwrap();
+    writer.add_record(&Record { node: Some(new.id), ..claim.clone() }).await.unwrap();
+    let group = |name: &str| {
+        Record::new(Uuid::new_v4(), Some(new.id), PortGroup { name: Some(name.into()), ..Default::default() })
+    };
+    let (first, mut second) = (group("z"), group("y"));
+    writer.add_record(&first).await.unwrap();
+    writer.add_record(&second).await.unwrap();
+    assert!(matches!(writer.add_record(&group("z")).await, Err(Error::Conflict(_))));
+    second.body.name = None;
+    writer.save_record(&mut second).await.unwrap();
+    let groups = writer.records_of::<PortGroup>(new.id).await.unwrap();
+    assert_eq!(Vec::from_iter(groups.into_iter().map(|group| group.body)), [first.body, second.body]);
+
+    let mut held = writer.node_with_instance(claim.id).await.unwrap().unwrap();
+    assert_eq!(held.allocation, Some(claim.id));
+    held.instance = None;
+    writer.save_node(&mut held).await.unwrap();
+    assert_eq!(writer.records::<Allocation>().await.unwrap(), []);
+    writer.delete_node(new.id).await.unwrap();
+    assert_eq!(writer.find_record::<PortGroup>("z").await.unwrap(), None);
 }

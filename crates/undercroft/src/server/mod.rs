@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use undercroft_api::Site;
-use undercroft_conductor::Conductor;
+use undercroft_conductor::{Conductor, Settings};
 use undercroft_image::ChunkStore;
 use undercroft_stack::Stacks;
 use undercroft_store::{SiteKey, Store};
@@ -100,12 +100,14 @@ async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
     let url =
         config.database.as_ref().map_or_else(|| data_dir.sqlite_url("rwc"), |url| url.expose().to_owned());
     let store = Store::open(&url, key).await.context("cannot open the database")?;
-    let conductor = Conductor::new(store.clone(), config.conductor_settings(data_dir)).await?;
+    let chunks = ChunkStore::open(&data_dir.images())?;
+    let settings = Settings { chunks: Some(chunks.clone()), ..config.conductor_settings(data_dir) };
+    let conductor = Conductor::new(store.clone(), settings).await?;
     Ok(Site {
         stacks: Stacks::new(store.clone(), conductor.clone(), config.stack_settings()),
         store,
         conductor,
-        chunks: ChunkStore::open(&data_dir.images())?,
+        chunks,
         upload_dir: Arc::new(data_dir.fresh_uploads()?),
     })
 }

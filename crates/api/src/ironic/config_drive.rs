@@ -1,0 +1,95 @@
+//! A config drive as clients send it: an object, or an ISO image that is gzipped and in base64.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::io::{Cursor, Read};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzDecoder;
+use hadris_iso::read::IsoImage;
+use serde_json::Value;
+use undercroft_conductor::Instance;
+
+use super::body::Fields;
+use crate::error::{ApiError, Result};
+
+const MOST_IMAGE_BYTES: u64 = 16 << 20;
+/// These two leave room to spare in the partition that the files go to.
+const MOST_BYTES: u64 = 4 << 20;
+const MOST_ENTRIES: usize = 250;
+
+/// An instance with the drive's contents, and neither id nor name.
+pub(super) async fn read(drive: Value) -> Result<Instance> {
+    match drive {
+        Value::Object(object) => from_object(Fields::new(object)),
+        Value::String(text) if text.contains("://") => Err(ApiError::bad(
+            "a config drive's URL is not supported; send the image itself, gzipped and in base64, or an object",
+        )),
+        Value::String(text) => {
+            let unpack = move || unpack(&text).map_err(|cause| cause.to_string());
+            let files =
+                tokio::task::spawn_blocking(unpack).await.unwrap_or_else(|_| Err("it is damaged".into()));
+            let files =
+                files.map_err(|why| ApiError::bad(format!("the config drive cannot be used: {why}")))?;
+            Ok(Instance { files, ..Instance::default() })
+        }
+        _ => Err(ApiError::bad("configdrive must be an object, or a gzipped ISO image in base64")),
+    }
+}
+
+fn from_object(mut fields: Fields) -> Result<Instance> {
+    let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let vendor_data = fields.take("vendor_data")?.map(text);
+    let instance = Instance {
+        meta_data: fields.take("meta_data")?.unwrap_or_default(),
+        // An empty one would leave the system without its address.
+        network_data: fields.take("network_data")?.filter(|data: &Value| *data != serde_json::json!({})),
+        user_data: fields.take("user_data")?.map(text),
+        files: vendor_data
+            .map(|data| ("openstack/latest/vendor_data2.json".into(), data))
+            .into_iter()
+            .collect(),
+        ..Instance::default()
+    };
+    fields.finish().map(|()| instance)
+}
+
+/// The image's files, by path. They go onto a drive of our own making.
+fn unpack(text: &str) -> Result<BTreeMap<String, String>, Box<dyn Error>> {
+    let packed = BASE64_STANDARD.decode(String::from_iter(text.split_whitespace()));
+    let (packed, mut image) = (packed.map_err(|_| "it is not base64")?, Vec::new());
+    let unpacked = GzDecoder::new(&packed[..]).take(MOST_IMAGE_BYTES + 1).read_to_end(&mut image);
+    if unpacked.map_err(|_| "it is not gzipped")? as u64 > MOST_IMAGE_BYTES {
+        return Err(format!("it is larger than {} MiB", MOST_IMAGE_BYTES >> 20).into());
+    }
+    let image = IsoImage::open(Cursor::new(image)).ok().filter(IsoImage::supports_rrip);
+    let image = image.ok_or("it is no ISO 9660 image with Rock Ridge names, as `genisoimage -r` makes")?;
+    // Rock Ridge's names are in the primary tree, which comes first.
+    let root = image.root_dirs().iter().next().ok_or("it has no root folder")?.dir_ref();
+    let (mut files, mut pending) = (BTreeMap::new(), vec![(String::new(), root)]);
+    let (mut entries, mut bytes) = (0, 0u64);
+    while let Some((folder, place)) = pending.pop() {
+        for entry in image.open_dir(place).entries() {
+            let entry = entry?;
+            (entries, bytes) = (entries + 1, bytes.saturating_add(entry.total_size()));
+            if entries > MOST_ENTRIES || bytes > MOST_BYTES {
+                return Err(
+                    format!("it holds more than {MOST_ENTRIES} entries or {} MiB", MOST_BYTES >> 20).into()
+                );
+            }
+            let path = format!("{folder}{}", entry.display_name());
+            if entry.is_special() {
+                continue;
+            } else if entry.is_directory() {
+                pending.push((format!("{path}/"), entry.as_dir_ref(&image)?));
+            } else {
+                let content = String::from_utf8(image.read_file(&entry)?);
+                files.insert(
+                    path.clone(),
+                    content.map_err(|_| format!("its file {path:?} is not UTF-8 text"))?,
+                );
+            }
+        }
+    }
+    Ok(files)
+}
