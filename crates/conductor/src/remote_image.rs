@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use undercroft_image::checksum::{Checksum, ChecksumFile};
 use undercroft_image::download::{self, Downloader, Progress};
 use undercroft_image::{Expected, Format};
@@ -26,6 +26,9 @@ const DOWNLOADER: Downloader = Downloader {
     pause: Duration::from_secs(1),
     proxy: None,
 };
+
+/// Each takes temporary space for a whole image.
+static DOWNLOADS: Semaphore = Semaphore::const_new(2);
 
 /// The fields are texts that have been parsed once, since a job is stored as JSON.
 #[derive(Clone, Serialize, Deserialize)]
@@ -148,7 +151,8 @@ impl Conductor {
         let chunks = self.settings.chunks.clone().ok_or("this server has no store for images")?;
         let (url, expected) = (web_url("image_source", &remote.url)?, remote.expected()?);
         let checksum = remote.checksum(&url).await?;
-        let Digest(hash) = Digest::of(format!("{url} {checksum} {:?}", remote.format).as_bytes());
+        // Not by its URL, which may be signed anew for each deploy.
+        let Digest(hash) = Digest::of(format!("{checksum} {:?}", remote.format).as_bytes());
         let key = Uuid::from_bytes(std::array::from_fn(|at| hash[at]));
         let name = format!("url-{}", key.simple());
         let _turn = self.node_turn(key).await;
@@ -156,6 +160,7 @@ impl Conductor {
         if let Some(image) = known.await.map_err(|error| error.to_string())? {
             return Ok(image);
         }
+        let _place = DOWNLOADS.acquire().await;
         let tracker = self.tracker.clone();
         let report = move |progress: Progress| {
             if let Progress::Received { bytes, total: Some(total) } = progress {

@@ -99,7 +99,7 @@ fn job_for(request: Request, before: ProvisionState, node: &mut Node, settings: 
     let rebuild = matches!(request, Request::Rebuild(_));
     if !matches!(request, Request::Power(_)) {
         let running = node.settings.instance_info.image_source.clone();
-        node.findings.rebuilt_from = running.filter(|_| rebuild && before == Active);
+        node.findings.rebuilt_from = running.filter(|_| rebuild && before == Active && node.stack.is_some());
     }
     let (target, job) = match request {
         Request::Abort => return None,

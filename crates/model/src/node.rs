@@ -66,7 +66,7 @@ pub struct Findings {
     pub bmc_identity: Identity,
     /// What its BMC said when its running system was adopted.
     pub adopted: Option<Identity>,
-    /// The image that is still on its disk, while no agent has come for its rebuild.
+    /// The image that is still on its disk, while no agent has come for its stack's rebuild.
     pub rebuilt_from: Option<String>,
     /// The properties that inspection has set. A value that differs from these is the admin's.
     pub filled: Properties,
@@ -220,7 +220,7 @@ impl Node {
                  manageable"
             )));
         }
-        self.power = None;
+        (self.state, self.power) = (ProvisionState::Enroll, None);
         Ok(())
     }
 

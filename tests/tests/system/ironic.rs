@@ -159,3 +159,28 @@ fn what_is_lacking_is_refused_by_name() {
         assert_refused(ask(&site, "f", json!({"target": "active", "configdrive": drive})), 400, cause);
     }
 }
+
+#[test]
+fn a_real_node_is_never_available_unasked_and_keeps_a_secret_that_is_sent_back_masked() {
+    let site = Site::lab("--machines sim --nodes 1 --bmc ipmi");
+    let (token, json) = (format!("X-Auth-Token: {}", site.token), "Content-Type: application/json");
+    let oldest = ["-H", &token, "-H", json, "-d", r#"{"driver": "ipmi"}"#];
+    assert_eq!(site.curl(&format!("{}/v1/nodes", site.url), &oldest).0, 201);
+    assert_eq!(site.column("node list --state enroll", "driver"), ["ipmi"]);
+
+    let info = site.json("node show node0")["driver_info"].clone();
+    let patch = json!([
+        {"op": "replace", "path": "/driver_info", "value": info},
+        {"op": "add", "path": "/instance_uuid", "value": "3f0c5c1e-58a1-4f6e-9d55-0c6f3b1a7e21"},
+    ]);
+    assert_eq!(site.api("PATCH", "/v1/nodes/node0", patch).0, 200);
+    let deploy = "node deploy node0 --image overcloud-compute --yes";
+    site.run(deploy).failed_saying(&["is reserved"]);
+    site.api("PATCH", "/v1/nodes/node0", json!([{"op": "remove", "path": "/instance_uuid"}]));
+    site.run(deploy).succeeded();
+
+    let preserve = json!([{"op": "add", "path": "/instance_info/preserve_ephemeral", "value": true}]);
+    site.api("PATCH", "/v1/nodes/node0", preserve);
+    let (status, refusal) = site.api("PUT", "/v1/nodes/node0/states/provision", json!({"target": "rebuild"}));
+    assert!(status == 400 && refusal.to_string().contains("would preserve nothing"), "{refusal}");
+}

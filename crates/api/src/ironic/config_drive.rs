@@ -21,6 +21,9 @@ const MOST_ENTRIES: usize = 250;
 /// An instance with the drive's contents, and neither id nor name.
 pub(super) async fn read(drive: Value) -> Result<Instance> {
     match drive {
+        Value::Object(_) if drive.to_string().len() as u64 > MOST_BYTES => {
+            Err(ApiError::bad(format!("the config drive holds more than {} MiB", MOST_BYTES >> 20)))
+        }
         Value::Object(object) => from_object(Fields::new(object)),
         Value::String(text) if text.contains("://") => Err(ApiError::bad(
             "a config drive's URL is not supported; send the image itself, gzipped and in base64, or an object",

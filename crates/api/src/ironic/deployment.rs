@@ -56,6 +56,19 @@ pub(super) fn last_config_drive(node: &Node) -> Result<Value> {
     })
 }
 
+/// Without a record of where the partition is, nothing could be spared.
+pub(super) fn check_preservable(node: &Node) -> Result<()> {
+    let is_known = node.layout.as_ref().is_some_and(|layout| !layout.ephemeral.is_empty());
+    if node.settings.instance_info.preserve_ephemeral == Some(true) && !is_known && !node.settings.is_fake() {
+        return Err(ApiError::bad(format!(
+            "node {} has no ephemeral partition on record, so a rebuild would preserve nothing; remove \
+             instance_info.preserve_ephemeral to erase the whole disk",
+            node.label()
+        )));
+    }
+    Ok(())
+}
+
 /// Also notes the config drive in the node.
 pub(super) async fn prepare(reader: &mut Reader, node: &mut Node, drive: Value) -> Result<Box<Deployment>> {
     let (image, image_name) = image_for(reader, node).await?;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use json_patch::Patch;
 use serde_json::{Value, json};
-use undercroft_model::{Driver, Node, NodeSettings, ProvisionState};
+use undercroft_model::{Driver, MASK, Node, NodeSettings, ProvisionState};
 use uuid::Uuid;
 
 use super::body::{Fields, Object, joined};
@@ -23,8 +23,11 @@ pub(super) fn new_node(body: Object, version: Version) -> Result<Node> {
     let mut fields = Fields::new(body);
     fields.check_version(&NODE, version)?;
     let (id, instance) = (fields.new_id()?, fields.take("instance_uuid")?);
-    let state = if version.has(11) { ProvisionState::Enroll } else { ProvisionState::Available };
-    Ok(Node { state, instance, ..Node::new(id, settings_from(fields)?, Timestamp::now()) })
+    let settings = settings_from(fields)?;
+    // A stack overwrites an available node unasked, and nobody has agreed to that for this machine.
+    let ready = !version.has(11) && settings.is_fake();
+    let state = if ready { ProvisionState::Available } else { ProvisionState::Enroll };
+    Ok(Node { state, instance, ..Node::new(id, settings, Timestamp::now()) })
 }
 
 fn settings_from(mut fields: Fields) -> Result<NodeSettings> {
@@ -63,11 +66,26 @@ pub(super) fn apply(node: &mut Node, patch: &Patch, version: Version) -> Result<
     node.maintenance = fields.flag("maintenance")?.unwrap_or_default();
     node.maintenance_reason = fields.take("maintenance_reason")?.filter(|_| node.maintenance);
     set_protection(node, fields.flag("protected")?.unwrap_or_default(), fields.take("protected_reason")?)?;
-    let old = std::mem::replace(&mut node.settings, settings_from(fields)?);
+    let settings = unmasked(settings_from(fields)?, &node.settings)?;
+    let old = std::mem::replace(&mut node.settings, settings);
     check_retirement(node, &old)?;
     node.follow_driver(&old)?;
     follow_bmc(node, old, patch);
     Ok(())
+}
+
+/// A client that reads a section, edits it and sends it back whole has only the masks of its secrets.
+fn unmasked(settings: NodeSettings, old: &NodeSettings) -> Result<NodeSettings> {
+    let (mut settings, old) = (json!(settings), json!(old));
+    for section in ["driver_info", "instance_info"] {
+        let entries = settings.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten();
+        for (key, value) in entries.filter(|(_, value)| **value == MASK) {
+            *value = old[section].get(key).cloned().ok_or_else(|| {
+                ApiError::bad(format!("{section}.{key} is the mask of a secret; give the secret itself"))
+            })?;
+        }
+    }
+    serde_json::from_value(settings).map_err(ApiError::internal)
 }
 
 fn set_instance(node: &mut Node, instance: Option<Uuid>) -> Result<()> {

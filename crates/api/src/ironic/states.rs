@@ -67,8 +67,12 @@ async fn request_for(
     drive: Option<Value>,
 ) -> Result<Request> {
     Ok(match target {
-        Verb::Deploy => Request::Deploy(deployment::prepare(reader, node, drive.unwrap_or(json!({}))).await?),
+        Verb::Deploy => {
+            let drive = drive.or_else(|| deployment::last_config_drive(node).ok()).unwrap_or(json!({}));
+            Request::Deploy(deployment::prepare(reader, node, drive).await?)
+        }
         Verb::Rebuild => {
+            deployment::check_preservable(node)?;
             let drive = drive.map_or_else(|| deployment::last_config_drive(node), Ok)?;
             Request::Rebuild(deployment::prepare(reader, node, drive).await?)
         }

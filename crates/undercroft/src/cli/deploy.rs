@@ -9,7 +9,7 @@ use undercroft_client::wire::{ConfigDrive, Node, ProvisionRequest, Verb};
 use undercroft_model::Trigger;
 
 use super::connect::connect;
-use super::lifecycle::{await_deploy, refuse_protected, refuse_stacks_node};
+use super::lifecycle::{await_deploy, refuse_protected, refuse_reserved, refuse_stacks_node};
 use super::output::{Output, remark};
 use super::prompt::Consent;
 use super::{node, read_text};
@@ -64,6 +64,7 @@ pub(super) async fn deploy(deploy: Deploy, out: Output) -> Result<()> {
     let (name, state) = (node.label(), node.provision_state);
     check_image(&client, &deploy.image).await?;
     refuse_stacks_node(&node)?;
+    refuse_reserved(&node)?;
     ensure!(
         state.after(Trigger::Deploy).is_some(),
         "node {name} is in state {state}; only an available node is deployed"
@@ -108,9 +109,10 @@ pub(super) async fn rebuild(rebuild: Rebuild, out: Output) -> Result<()> {
         state.after(Trigger::Rebuild).is_some(),
         "node {name} is in state {state}; only a deployed node is rebuilt"
     );
-    let last = node::field(&node, "instance_info");
-    let image = rebuild.image.as_deref().or(last["image_source"].as_str()).context("give --image")?;
-    check_image(&client, image).await?;
+    match &rebuild.image {
+        Some(image) => check_image(&client, image).await?,
+        None => ensure!(node::field(&node, "instance_info")["image_source"].is_string(), "give --image"),
+    }
     let configdrive = rebuild.contents.drive(&client).await?;
     let has_ephemeral = node::field(&node, "driver_internal_info")["ephemeral_partitions"] != 0;
     ensure!(
@@ -120,7 +122,8 @@ pub(super) async fn rebuild(rebuild: Rebuild, out: Output) -> Result<()> {
     let spared = if rebuild.preserve_ephemeral { "; its ephemeral partition is spared" } else { "" };
     rebuild.consent.to_erase(&[format!("{name} ({state}{spared})")])?;
 
-    let info = [("image_source", json!(image)), ("preserve_ephemeral", json!(rebuild.preserve_ephemeral))];
+    let mut info = vec![("preserve_ephemeral", json!(rebuild.preserve_ephemeral))];
+    info.extend(rebuild.image.map(|image| ("image_source", json!(image))));
     start(&client, &node, &info, ProvisionRequest { configdrive, ..Verb::Rebuild.into() }).await?;
     if rebuild.wait {
         await_deploy(&client, node, out).await

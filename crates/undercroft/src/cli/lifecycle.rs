@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use undercroft_client::wire::{CleanStep, Node, ProvisionRequest, StepInterface, StepName, Verb};
 use undercroft_client::{Client, Error};
 use undercroft_model::ProvisionState::{Available, Enroll, Manageable};
@@ -40,6 +40,17 @@ pub(super) fn refuse_stacks_node(node: &Node) -> Result<()> {
     Ok(())
 }
 
+/// An allocation, or a client that has set `instance_uuid`, is about to deploy the node.
+pub(super) fn refuse_reserved(node: &Node) -> Result<()> {
+    let instance = node::field(node, "instance_uuid").as_str().filter(|_| node.provision_state == Available);
+    instance.map_or(Ok(()), |instance| {
+        bail!(
+            "node {} is reserved for the instance {instance}; delete its allocation, or unset instance_uuid",
+            node.label()
+        )
+    })
+}
+
 /// The server refuses too, but nobody should first be asked to agree.
 pub(super) fn refuse_protected(node: &Node) -> Result<()> {
     let reason = node::field(node, "protected_reason").as_str();
@@ -70,6 +81,7 @@ fn require(node: &Node, trigger: Trigger) -> Result<()> {
 /// For what [`from_manageable`] leads to.
 fn require_manageable(node: &Node, trigger: Trigger) -> Result<()> {
     refuse_stacks_node(node)?;
+    refuse_reserved(node)?;
     let (name, state) = (node.label(), node.provision_state);
     ensure!(!state.holds_system(), "node {name} is in state {state}; undeploy it first");
     if state == Manageable || state.after(Trigger::Manage).is_some() {
@@ -92,8 +104,15 @@ async fn drive(
     doing: &str,
     route: impl Fn(ProvisionState) -> Vec<ProvisionRequest>,
 ) -> Outcome {
-    let walk = async |node: &Node, board: &Board| {
-        let mut node = node.clone();
+    let walk = async |listed: &Node, board: &Board| {
+        // Whoever agreed did so for the node as it was listed.
+        let mut node = client.node(&listed.uuid.to_string()).await?;
+        let since = |node| node::field(node, "provision_updated_at");
+        ensure!(
+            since(&node) == since(listed),
+            "it has become {} meanwhile, and was left alone",
+            node.provision_state
+        );
         for request in route(node.provision_state) {
             client.provision_with(&node.uuid.to_string(), &request).await?;
             node = board.settle(&node).await?;

@@ -87,7 +87,7 @@ export const MENUS = {
         label: "Provide",
         send: ask("provision", "provide"),
         erases: true,
-        warning: "The disks are erased, and the nodes become available.",
+        warning: "The disks are erased for the next deploy, unless a node's automated cleaning is off.",
       },
       {
         label: "Clean",
@@ -106,7 +106,7 @@ export const MENUS = {
         label: "Undeploy",
         send: ask("provision", "deleted"),
         erases: true,
-        warning: "Power is cut, the disks are erased, and the nodes become available.",
+        warning: "Power is cut, and the disks are erased unless a node's automated cleaning is off.",
       },
     ],
   ],

@@ -40,9 +40,10 @@ export async function deployFields() {
 
 /** @param {string} uuid @param {FormData} answers */
 export async function deploy(uuid, answers) {
-  /** @type {{provision_state: string, instance_info: Record<string, unknown>, driver_internal_info: {stack_id?: string}}} */
+  /** @type {{provision_state: string, instance_uuid: string | null, instance_info: Record<string, unknown>, driver_internal_info: {stack_id?: string}}} */
   const {
     provision_state: state,
+    instance_uuid: instance,
     instance_info: before,
     driver_internal_info: internal,
   } = await call(path`v1/nodes/${uuid}`);
@@ -51,6 +52,7 @@ export async function deploy(uuid, answers) {
   if (state !== "available" && state !== "deploy failed") {
     throw new Error(`it is ${state}; only an available node is deployed`);
   }
+  if (state === "available" && instance) throw new Error(`it is reserved for the instance ${instance}`);
   const info = { image_source: answers.get("image"), ephemeral_gb: null, preserve_ephemeral: null };
   const configdrive = { meta_data: { public_keys: JSON.parse(String(answers.get("keys"))) } };
   await setInstanceInfo(uuid, info);

@@ -198,13 +198,14 @@ function selectionBar(fleet, selection, shown) {
     "div",
     { class: "selection", hidden: true },
     label,
-    actionMenus(() => chosenOf(fleet.nodes)),
+    actionMenus(() => chosenOf(shown())),
     clear,
   );
   function draw() {
-    const count = chosenOf(fleet.nodes).length;
-    const unseen = count - chosenOf(shown()).length;
-    const text = `${number(count)} selected${unseen ? `, ${number(unseen)} not shown` : ""}`;
+    // Actions take only what is in sight.
+    const count = chosenOf(shown()).length;
+    const unseen = chosenOf(fleet.nodes).length - count;
+    const text = `${number(count)} selected${unseen ? `, ${number(unseen)} hidden and left out` : ""}`;
     if (label.textContent !== text) label.textContent = text;
     element.hidden = !count;
   }

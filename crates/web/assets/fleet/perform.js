@@ -1,6 +1,6 @@
 // Carries out an action on nodes: asks first where it must, and then shows who refused.
 
-import { messageOf } from "../api.js";
+import { call, messageOf, path } from "../api.js";
 import { h } from "../dom.js";
 import { capitalised, number, plural } from "../format.js";
 import { badge, menu, openDialog, prose, toast } from "../widgets.js";
@@ -17,7 +17,9 @@ export function actionMenus(chosen) {
   /** @param {Action} action */
   function item(action) {
     const onclick = () =>
-      perform(action, chosen()).catch((error) => inform(action.label, h("p", {}, messageOf(error))));
+      perform(action, structuredClone(chosen())).catch((error) =>
+        inform(action.label, h("p", {}, messageOf(error))),
+      );
     return h(
       "button",
       { class: action.erases && "erases", onclick },
@@ -81,6 +83,15 @@ async function confirm({ label, warning, erases, fields }, nodes) {
   return dialog.returnValue === "yes" ? new FormData(form) : null;
 }
 
+/** Consent to erase was given for the node as it was listed. @param {Action} action @param {Machine} node @param {FormData} answers */
+async function send(action, node, answers) {
+  if (action.erases) {
+    const { provision_state: state } = await call(path`v1/nodes/${node.uuid}/states`);
+    if (state !== node.state) throw new Error(`it has become ${state} meanwhile, and was left alone`);
+  }
+  await action.send(node.uuid, answers);
+}
+
 /** Shows its progress in a dialog, and stops if that is closed. @param {Action} action @param {Machine[]} nodes @param {FormData} answers */
 async function sendAll(action, nodes, answers) {
   const progress = h("progress", { max: nodes.length, value: 0 });
@@ -92,9 +103,7 @@ async function sendAll(action, nodes, answers) {
   async function work() {
     for (const node of queue) {
       if (!dialog.open) return;
-      await action
-        .send(node.uuid, answers)
-        .catch((error) => refusals.set(node, capitalised(messageOf(error))));
+      await send(action, node, answers).catch((error) => refusals.set(node, capitalised(messageOf(error))));
       progress.value += 1;
     }
   }
