@@ -112,7 +112,7 @@ impl Network {
                 if other.rack == segment.rack {
                     return refuse(format!("{segment} is listed twice"));
                 }
-                if other.cidr.contains(&segment.cidr) || segment.cidr.contains(&other.cidr) {
+                if overlap(other.cidr, segment.cidr) {
                     return refuse(format!("{segment} overlaps {other}, {}", other.cidr));
                 }
             }
@@ -194,6 +194,11 @@ impl fmt::Display for Segment<'_> {
             None => out.write_str("the server's own subnet"),
         }
     }
+}
+
+/// Whether two ranges share an address.
+pub fn overlap(one: Ipv4Net, other: Ipv4Net) -> bool {
+    one.contains(&other.network()) || other.contains(&one.network())
 }
 
 #[cfg(test)]

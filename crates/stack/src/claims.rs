@@ -1,7 +1,6 @@
 //! Keeps what the site has given a stack in step with the stack's records.
 
 use std::collections::{BTreeSet, HashSet};
-
 use std::net::Ipv4Addr;
 
 use undercroft_model::{CTLPLANE, Network, ProvisionState};
@@ -47,9 +46,10 @@ pub(crate) async fn claim(
 ) -> Result<(), Error> {
     let stack = inventory.stack;
     for home in records.all().iter().filter_map(|record| record.draft()?.grant.home.as_ref()) {
-        let node =
-            inventory.node(home.node).filter(|node| node.stack != Some(stack) || node.address.is_none());
-        let Some(mut node) = writer.node(home.node).await?.filter(|_| node.is_some()) else { continue };
+        if inventory.node(home.node).is_none_or(|node| node.stack == Some(stack) && node.address.is_some()) {
+            continue;
+        }
+        let Some(mut node) = writer.node(home.node).await? else { continue };
         if node.address.is_none() {
             writer.reserve_address(CTLPLANE, home.address, node.id).await?;
         }
@@ -66,7 +66,9 @@ pub(crate) async fn claim(
         }
     }
     for old in inventory.fabric.subnets.iter().filter(|subnet| subnet.stack == Some(stack)) {
-        writer.put_entry(&Subnet { leaving: true, ..old.clone() }).await?;
+        if fabric.subnet_with_id(&old.id).is_none() {
+            writer.put_entry(&Subnet { leaving: true, ..old.clone() }).await?;
+        }
     }
     for net in &fabric.nets {
         writer.put_entry(net).await?;

@@ -5,7 +5,7 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 use undercroft_client::wire::NetworkView;
-use undercroft_model::{CTLPLANE, Flavor, Key, Network, check_name, wire_of};
+use undercroft_model::{CTLPLANE, Flavor, Key, Network, check_name, overlap, wire_of};
 use undercroft_store::Entry;
 
 use crate::Site;
@@ -93,7 +93,7 @@ pub(super) async fn add_network(
         let what = match network.vlan {
             _ if (other.vlan, wire_of(&other.physical_network)) != (network.vlan, wire) => continue,
             Some(vlan) => format!("VLAN {vlan}"),
-            None if ranges().any(|cidr| cidr.contains(&network.cidr) || network.cidr.contains(&cidr)) => {
+            None if ranges().any(|cidr| overlap(cidr, network.cidr)) => {
                 format!("part of {}", network.cidr)
             }
             None => continue,

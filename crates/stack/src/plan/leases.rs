@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 use undercroft_inventory::Allocator;
-use undercroft_model::CTLPLANE;
+use undercroft_model::{CTLPLANE, overlap};
 use uuid::Uuid;
 
 use super::{Draft, Inventory};
@@ -142,10 +142,6 @@ fn check_references(draft: &mut Draft, fabric: &Fabric, stack: Uuid) {
     for (position, why) in Vec::from_iter(mistakes) {
         draft.refuse(position, why);
     }
-}
-
-pub(super) fn overlap(one: Ipv4Net, other: Ipv4Net) -> bool {
-    one.contains(&other.network()) || other.contains(&one.network())
 }
 
 fn external(net: &Net) -> Result<(), String> {

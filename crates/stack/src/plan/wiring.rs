@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use undercroft_model::{Attachment, CTLPLANE};
+use undercroft_model::{Attachment, CTLPLANE, overlap};
 
 use super::Draft;
-use super::leases::overlap;
 use crate::Error;
 use crate::fabric::{Fabric, Lease, Link};
 use crate::kinds::Kind;
