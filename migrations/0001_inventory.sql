@@ -159,6 +159,7 @@ CREATE TABLE chassis (
 -- What the serial console showed during the node's last deploy.
 CREATE TABLE console (
     node_id TEXT PRIMARY KEY REFERENCES node (id) ON DELETE CASCADE,
+    recorded_at BIGINT NOT NULL,
     sealed_text TEXT NOT NULL
 );
 

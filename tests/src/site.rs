@@ -46,10 +46,24 @@ impl Site {
 
     /// A server with no provisioning network.
     pub fn server() -> Self {
-        let mut site = Self::new();
-        site.write("config.toml", "");
+        let mut site = Self::stopped("");
         site.restart();
         site
+    }
+
+    /// A server that has never run, with this configuration. [`Site::restart`] starts it.
+    pub fn stopped(config: &str) -> Self {
+        let site = Self::new();
+        site.write("config.toml", config);
+        site
+    }
+
+    /// Stops the server or the lab in good order.
+    pub fn stop(&mut self) {
+        let mut process = self.process.take().unwrap();
+        kill_process(Pid::from_child(&process), Signal::TERM).unwrap();
+        process.wait().unwrap();
+        let _ = fs::remove_file(self.path("data/url"));
     }
 
     /// A server with a provisioning network and no machines. Every command runs in its namespace.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, oneshot};
 use undercroft_image::checksum::{Checksum, ChecksumFile};
 use undercroft_image::download::{self, Downloader, Progress};
-use undercroft_image::{Expected, Format};
+use undercroft_image::{Expected, Format, Hold};
 use undercroft_model::{Digest, Image, InstanceInfo};
 use undercroft_store::Lease;
 use url::Url;
@@ -125,8 +125,10 @@ async fn fetch(
 impl Conductor {
     /// Carries out [`Step::FetchImage`], unless the job is aborted meanwhile.
     pub(crate) async fn fetch_image(&self, lease: Lease, remote: &RemoteImage) -> Result<(), Error> {
+        // Until the job has the image's digest, since the image's name can be deleted meanwhile.
+        let mut hold = None;
         let image = tokio::select! {
-            image = self.obtain(lease.subject, remote) => image,
+            image = self.obtain(lease.subject, remote, &mut hold) => image,
             lost = self.lease_lost(lease) => return lost,
         };
         let mut writer = self.store.write().await?;
@@ -147,7 +149,12 @@ impl Conductor {
     }
 
     /// The image joins the catalog, so that it is downloaded once for all the nodes that ask for it.
-    async fn obtain(&self, node: Uuid, remote: &RemoteImage) -> Result<Image, String> {
+    async fn obtain(
+        &self,
+        node: Uuid,
+        remote: &RemoteImage,
+        hold: &mut Option<Hold>,
+    ) -> Result<Image, String> {
         let chunks = self.settings.chunks.clone().ok_or("this server has no store for images")?;
         let (url, expected) = (web_url("image_source", &remote.url)?, remote.expected()?);
         let checksum = remote.checksum(&url).await?;
@@ -156,6 +163,7 @@ impl Conductor {
         let key = Uuid::from_bytes(std::array::from_fn(|at| hash[at]));
         let name = format!("url-{}", key.simple());
         let _turn = self.node_turn(key).await;
+        *hold = Some(chunks.hold().await.map_err(|error| error.to_string())?);
         let known = async { self.store.read().await?.entry::<Image>(&name).await };
         if let Some(image) = known.await.map_err(|error| error.to_string())? {
             return Ok(image);

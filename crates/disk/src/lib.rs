@@ -20,7 +20,7 @@ pub use erase::CommandSet;
 pub use error::{Error, TableError};
 pub use esp::{Esp, Loader};
 pub use fetch::ChunkSource;
-pub use manifest::{CHUNK_BYTES, MAX_IMAGE_BYTES, Manifest};
+pub use manifest::{CHUNK_BYTES, MAX_CHUNK_BYTES, MAX_IMAGE_BYTES, Manifest};
 pub use mark::read_mark;
 pub use places::{check_preserved, check_root, room};
 pub use table::check_image_table;

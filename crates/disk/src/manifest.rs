@@ -16,7 +16,8 @@ const VERSION: u64 = 1;
 /// The length of the chunks in new manifests. Only an image's last chunk is shorter.
 pub const CHUNK_BYTES: u64 = MIB;
 /// Readers accept these, so that the length can be tuned without a new version.
-const CHUNK_LENGTHS: [u64; 3] = [MIB, 2 * MIB, 4 * MIB];
+const CHUNK_LENGTHS: [u64; 3] = [MIB, 2 * MIB, MAX_CHUNK_BYTES];
+pub const MAX_CHUNK_BYTES: u64 = 4 * MIB;
 /// The largest image, as a disk.
 pub const MAX_IMAGE_BYTES: u64 = 4 << 40;
 /// An agent holds the manifest in memory. This lists over 300 GiB of data.
@@ -87,6 +88,11 @@ impl Manifest {
     /// The image's size as a disk.
     pub fn bytes(&self) -> u64 {
         self.0.bytes
+    }
+
+    /// Of each chunk, so some may repeat.
+    pub fn digests(&self) -> impl Iterator<Item = Digest> {
+        self.0.chunks.iter().map(|chunk| chunk.digest)
     }
 
     pub(crate) fn chunks(&self) -> &[Chunk] {

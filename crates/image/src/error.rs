@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use undercroft_disk::{MAX_IMAGE_BYTES, TableError};
+use undercroft_model::Digest;
 
 use crate::{Format, boot};
 
@@ -71,6 +72,18 @@ pub enum Error {
     Read(io::Error),
     #[error("cannot write to the chunk store at {}: {cause}", path.display())]
     Store { path: PathBuf, cause: io::Error },
+    #[error("cannot read {} in the chunk store: {cause}", path.display())]
+    ReadStore { path: PathBuf, cause: io::Error },
+    #[error("{0:?} is neither a chunk nor a manifest")]
+    StrayFile(String),
+    #[error(
+        "these images are not known to be this site's, and may be in use with another database; if `database` is \
+         right, remove {} and restart the server",
+        .0.display()
+    )]
+    AnotherSite(PathBuf),
+    #[error("the manifest of the image {0} is damaged, so its chunks are unknown; import that image again")]
+    UnreadableManifest(Digest),
     #[error("cannot write a temporary file in {}: {cause}", dir.display())]
     Scratch { dir: PathBuf, cause: io::Error },
 }
@@ -81,6 +94,10 @@ impl Error {
         match self {
             Self::Inside { cause, .. } => cause.is_bad_image(),
             Self::Read(_) | Self::Store { .. } | Self::Scratch { .. } | Self::Boot(_) => false,
+            Self::ReadStore { .. }
+            | Self::StrayFile(_)
+            | Self::AnotherSite(_)
+            | Self::UnreadableManifest(_) => false,
             _ => true,
         }
     }

@@ -2,6 +2,8 @@
 
 pub mod boot;
 pub mod checksum;
+mod collect;
+mod copy;
 pub mod download;
 mod error;
 mod filesystem;
@@ -12,6 +14,8 @@ mod source;
 mod store;
 mod unpack;
 
+pub use collect::{Collected, Collector, Hold};
+pub use copy::Export;
 pub use error::Error;
 pub use format::{Expected, Format};
 pub use partition::whole_disk;

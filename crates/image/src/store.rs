@@ -18,8 +18,9 @@ use crate::{Error, Expected, Format};
 /// Several imports, in one process or in many, may run at once. All IO blocks.
 #[derive(Clone, Debug)]
 pub struct ChunkStore {
-    chunks: PathBuf,
-    manifests: PathBuf,
+    pub(crate) dir: PathBuf,
+    pub(crate) chunks: PathBuf,
+    pub(crate) manifests: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +60,8 @@ struct StoredChunk {
 impl ChunkStore {
     /// Creates the store if it is missing.
     pub fn open(dir: &Path) -> Result<Self, Error> {
-        let store = Self { chunks: dir.join("chunks"), manifests: dir.join("manifests") };
+        let store =
+            Self { dir: dir.to_owned(), chunks: dir.join("chunks"), manifests: dir.join("manifests") };
         for part in [&store.chunks, &store.manifests] {
             fs::create_dir_all(part).map_err(at(part))?;
         }
@@ -81,6 +83,7 @@ impl ChunkStore {
     }
 
     /// Stores a raw or qcow2 image, compressed or not. Its manifest appears only once every chunk is durable.
+    /// Keep a [`Self::hold`] from before this until the database names the image, or it may be collected.
     pub fn import_as(&self, file: File, expected: Expected) -> Result<Imported, Error> {
         let source = Source::open(file, expected, &self.chunks)?;
         let bytes = source.bytes();
@@ -162,22 +165,22 @@ impl ChunkStore {
 }
 
 /// The file appears whole or not at all. Its name is durable once `dir` is synced.
-fn publish(dir: &Path, digest: Digest, bytes: &[u8]) -> Result<(), Error> {
+pub(crate) fn publish(dir: &Path, name: impl ToString, bytes: &[u8]) -> Result<(), Error> {
     let write = || -> io::Result<()> {
         let mut file = NamedTempFile::new_in(dir)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
-        file.persist(dir.join(digest.to_string()))?;
+        file.persist(dir.join(name.to_string()))?;
         Ok(())
     };
     write().map_err(at(dir))
 }
 
-fn sync(dir: &Path) -> Result<(), Error> {
+pub(crate) fn sync(dir: &Path) -> Result<(), Error> {
     File::open(dir).and_then(|dir| dir.sync_all()).map_err(at(dir))
 }
 
-fn at(path: &Path) -> impl Fn(io::Error) -> Error {
+pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| Error::Store { path: path.to_owned(), cause }
 }
 

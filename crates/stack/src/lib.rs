@@ -31,5 +31,5 @@ pub use cfn::{Poll, Polled};
 pub use definition::{Details, Output, Sources};
 pub use error::Error;
 pub use proposal::{NewStack, Rendered, Update, render};
-pub use service::{Settings, Stacks};
+pub use service::{Settings, Stacks, halt};
 pub use view::{Placement, Resource};

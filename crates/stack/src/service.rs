@@ -50,6 +50,7 @@ impl Settings {
             probe_port: self.probe_port,
             life_timeout: self.life_timeout,
             replace: None,
+            halted: None,
             node_url: self.node_url.clone().unwrap_or_default(),
         }
     }
@@ -180,6 +181,14 @@ impl Stacks {
         }
         Ok((accepted, inventory))
     }
+}
+
+/// Makes the stack's operation fail when it is next taken up, and says whether there is one.
+pub async fn halt(writer: &mut Writer, stack: Uuid, reason: &str) -> Result<bool, Error> {
+    let Some(stored) = writer.operation::<Operation>(stack).await? else { return Ok(false) };
+    let halted = Operation { halted: Some(reason.to_owned()), ..stored.progress };
+    writer.start_operation(Work::Stack, stack, &halted).await?;
+    Ok(true)
 }
 
 async fn find(reader: &mut Reader, id: Uuid) -> Result<Stack, Error> {

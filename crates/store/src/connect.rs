@@ -1,13 +1,20 @@
 //! The few things that SQLite and PostgreSQL do differently, and the migrations.
 
 use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{Any, AnyPool, Executor, SqlSafeStr, Transaction};
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, SqlSafeStr, Transaction};
 
 use crate::Error;
+use crate::row::Columns;
 
 /// Append only: a released script is never edited.
-const MIGRATIONS: [(&str, &str); 1] = [("inventory", include_str!("../../../migrations/0001_inventory.sql"))];
+pub(crate) const MIGRATIONS: [(&str, &str); 1] =
+    [("inventory", include_str!("../../../migrations/0001_inventory.sql"))];
+
+/// The version of all that a site stores: its database, its data directory and its backups.
+pub const FORMAT: u32 = MIGRATIONS.len() as u32;
+
+pub(crate) const APPLIED_FORMAT: &str = "SELECT COALESCE(MAX(version), 0) AS n FROM _sqlx_migrations";
 
 /// An acknowledged write survives a power cut, and readers never wait for the writer.
 const SQLITE_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
@@ -17,6 +24,31 @@ pub(crate) fn migrations() -> Vec<Migration> {
         Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
     });
     migrations.collect()
+}
+
+pub(crate) fn migrator() -> Migrator {
+    Migrator::with_migrations(migrations())
+}
+
+pub(crate) fn check_format(format: i64) -> Result<u32, Error> {
+    u32::try_from(format).ok().filter(|format| *format <= FORMAT).ok_or(Error::Newer(format))
+}
+
+/// Looks read-only, since merely closing a writable connection rewrites the file from its log.
+async fn refuse_newer_file(url: &str) -> Result<(), Error> {
+    let file = url.split_once('?').map_or(url, |(file, _)| file);
+    let Ok(mut database) = AnyConnection::connect(&format!("{file}?mode=ro")).await else { return Ok(()) };
+    let applied = sqlx::query(APPLIED_FORMAT).fetch_one(&mut database).await;
+    database.close().await?;
+    // Any other failure is left to the migrator, which checks again.
+    applied.map_or(Ok(()), |row| check_format(row.number("n")?).map(drop))
+}
+
+pub(crate) async fn migrate(pool: &AnyPool) -> Result<(), Error> {
+    match migrator().run(pool).await {
+        Err(MigrateError::VersionMissing(format)) => Err(Error::Newer(format)),
+        migrated => Ok(migrated?),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,13 +67,12 @@ impl Backend {
         let backend = Self::of(url);
         let mut options = AnyPoolOptions::new().max_connections(8);
         if backend == Self::Sqlite {
+            refuse_newer_file(url).await?;
             options = options.test_before_acquire(false).after_connect(|connection, _| {
                 Box::pin(async move { connection.execute(SQLITE_SETTINGS).await.map(drop) })
             });
         }
-        let pool = options.connect(url).await?;
-        Migrator::with_migrations(migrations()).run(&pool).await?;
-        Ok((backend, pool))
+        Ok((backend, options.connect(url).await?))
     }
 
     /// Begins a transaction that excludes every other writer, in other processes too.
@@ -49,6 +80,15 @@ impl Backend {
         let statement = match self {
             Self::Sqlite => "BEGIN IMMEDIATE",
             Self::Postgres => "BEGIN; SELECT pg_advisory_xact_lock(6385)",
+        };
+        Ok(pool.begin_with(statement).await?)
+    }
+
+    /// Begins a transaction that sees no commit after its first query, and holds up no writer.
+    pub(crate) async fn begin_snapshot(self, pool: &AnyPool) -> Result<Transaction<'static, Any>, Error> {
+        let statement = match self {
+            Self::Sqlite => "BEGIN",
+            Self::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY",
         };
         Ok(pool.begin_with(statement).await?)
     }

@@ -1,5 +1,6 @@
 //! Recorded consoles. They are sealed, since a booting system may print secrets.
 
+use jiff::Timestamp;
 use uuid::Uuid;
 
 use crate::row::{Columns, text};
@@ -21,11 +22,11 @@ impl Writer {
     /// Does nothing for a node that has been deleted.
     pub async fn put_console(&mut self, node: Uuid, shown: &str) -> Result<(), Error> {
         let query = sqlx::query(
-            "INSERT INTO console (node_id, sealed_text) SELECT id, $2 FROM node WHERE id = $1
-             ON CONFLICT (node_id) DO UPDATE SET sealed_text = $2",
+            "INSERT INTO console (node_id, sealed_text, recorded_at) SELECT id, $2, $3 FROM node WHERE id = $1
+             ON CONFLICT (node_id) DO UPDATE SET sealed_text = $2, recorded_at = $3",
         );
         let sealed = self.store.key.seal(&place(node), &shown)?;
-        self.run(query.bind(text(node)).bind(sealed)).await.map(drop)
+        self.run(query.bind(text(node)).bind(sealed).bind(Timestamp::now().as_millisecond())).await.map(drop)
     }
 
     pub async fn delete_console(&mut self, node: Uuid) -> Result<(), Error> {

@@ -6,6 +6,11 @@ pub enum Error {
     Database(#[from] sqlx::Error),
     #[error("the database's schema cannot be used by this release: {0}")]
     Migration(#[from] sqlx::migrate::MigrateError),
+    #[error(
+        "the database has format {0}, and this release reads up to {ours}; use a newer release",
+        ours = crate::FORMAT
+    )]
+    Newer(i64),
     #[error("the site key does not open this database; restore the site-key file that was made with it")]
     WrongKey,
     #[error("the database holds a damaged {0}")]

@@ -130,6 +130,13 @@ impl Store {
         writer.commit().await
     }
 
+    pub async fn has_live_server_besides(&self, server: Uuid) -> Result<bool, Error> {
+        let mut reader = self.read().await?;
+        let since = reader.clock().await? - LEASE_MILLISECONDS;
+        let query = sqlx::query("SELECT id FROM server WHERE id <> $1 AND heartbeat_at > $2");
+        Ok(reader.first(query.bind(text(server)).bind(since)).await?.is_some())
+    }
+
     /// Renews the server's heartbeat, and claims the operations that no live server holds.
     pub async fn claim(&self, kind: Work, server: Uuid) -> Result<Vec<Lease>, Error> {
         let mut writer = self.write().await?;

@@ -9,27 +9,29 @@ use undercroft_model::nests_within;
 
 use crate::Error;
 
-/// Marks the format: XChaCha20-Poly1305, with the nonce before the ciphertext, in base64.
+/// Marks the format: XChaCha20-Poly1305, with the nonce before the ciphertext, in base64. A colon and the
+/// name of the row follow, so that a value can be sealed anew without knowing how its table names rows.
 const PREFIX: &str = "1:";
 /// Leaves room for the levels that an API answer adds.
 const DEEPEST: usize = 100;
 
-/// The site's one secret, from which the keys for each purpose are derived.
+/// The key of the sealed values.
 #[derive(Clone)]
 pub struct SiteKey {
     cipher: XChaCha20Poly1305,
-    signing: [u8; 32],
+    /// These only open.
+    former: Vec<XChaCha20Poly1305>,
 }
 
 impl SiteKey {
+    /// While the key is being changed, `secret` has several lines, and the first is the new key.
     pub fn new(secret: &[u8]) -> Self {
-        let sealing = blake3::derive_key("undercroft 2026 sealed columns", secret);
-        let signing = blake3::derive_key("undercroft 2026 tokens", secret);
-        Self { cipher: XChaCha20Poly1305::new(&sealing.into()), signing }
-    }
-
-    pub(crate) fn sign(&self, message: &str) -> String {
-        blake3::keyed_hash(&self.signing, message.as_bytes()).to_string()
+        let cipher = |line: &[u8]| {
+            XChaCha20Poly1305::new(&blake3::derive_key("undercroft 2026 sealed columns", line).into())
+        };
+        let mut lines =
+            secret.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+        Self { cipher: cipher(lines.next().unwrap_or_default()), former: lines.map(cipher).collect() }
     }
 
     /// `row` names the value's place, so that it cannot be moved to another.
@@ -39,6 +41,16 @@ impl SiteKey {
 
     pub(crate) fn open<T: DeserializeOwned>(&self, row: &str, sealed: &str) -> Result<T, Error> {
         Ok(serde_json::from_slice(&self.decrypt(row, sealed).ok_or_else(|| damaged(row))?)?)
+    }
+
+    /// The JSON of a value, in whichever row it says that it belongs.
+    pub(crate) fn reveal(&self, sealed: &str) -> Result<Vec<u8>, Error> {
+        let row = claimed_row(sealed);
+        self.decrypt(row, sealed).ok_or_else(|| damaged(row))
+    }
+
+    pub(crate) fn reseal(&self, sealed: &str) -> Result<String, Error> {
+        self.encrypt(claimed_row(sealed), &self.reveal(sealed)?)
     }
 
     // These two are not generic, so that the cipher is compiled once, here, where it is always optimised.
@@ -52,14 +64,19 @@ impl SiteKey {
         getrandom::fill(&mut nonce).map_err(Error::Random)?;
         let payload = Payload { msg, aad: row.as_bytes() };
         let sealed = self.cipher.encrypt(&nonce.into(), payload).map_err(|_| damaged(row))?;
-        Ok(format!("{PREFIX}{}", BASE64_STANDARD.encode([&nonce[..], &sealed].concat())))
+        Ok(format!("{PREFIX}{}:{row}", BASE64_STANDARD.encode([&nonce[..], &sealed].concat())))
     }
 
     fn decrypt(&self, row: &str, sealed: &str) -> Option<Vec<u8>> {
-        let bytes = BASE64_STANDARD.decode(sealed.strip_prefix(PREFIX)?).ok()?;
+        let bytes = BASE64_STANDARD.decode(sealed.strip_prefix(PREFIX)?.split_once(':')?.0).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<24>()?;
-        self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: row.as_bytes() }).ok()
+        let mut ciphers = std::iter::once(&self.cipher).chain(&self.former);
+        ciphers.find_map(|cipher| cipher.decrypt(&(*nonce).into(), Payload { msg, aad: row.as_bytes() }).ok())
     }
+}
+
+fn claimed_row(sealed: &str) -> &str {
+    sealed.splitn(3, ':').nth(2).unwrap_or("of no row")
 }
 
 fn damaged(row: &str) -> Error {
@@ -77,7 +94,7 @@ mod tests {
         assert_eq!(key.open::<String>("node a", &sealed).unwrap(), "hunter2");
         assert!(key.open::<String>("node b", &sealed).is_err());
         assert!(SiteKey::new(b"two").open::<String>("node a", &sealed).is_err());
-        assert!(key.open::<String>("node a", "1:AAAA").is_err());
+        assert!(key.open::<String>("node a", "1:AAAA:node a").is_err());
     }
 
     #[test]

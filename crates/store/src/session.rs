@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use uuid::Uuid;
 
 use crate::changes::Changes;
-use crate::connect::Backend;
+use crate::connect::{Backend, migrate};
 use crate::meters::Meters;
 use crate::row::Columns;
 use crate::{Error, NodeObserver, SiteKey, Watch};
@@ -20,9 +20,10 @@ pub(crate) type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
 
 #[derive(Clone)]
 pub struct Store {
-    pool: AnyPool,
+    pub(crate) pool: AnyPool,
     pub(crate) backend: Backend,
     pub(crate) key: Arc<SiteKey>,
+    signing: [u8; 32],
     changes: Arc<Changes>,
     pub(crate) meters: Arc<Meters>,
     /// Queues this process's writers fairly, instead of letting them poll the database's lock.
@@ -51,10 +52,18 @@ impl Store {
     /// Opens and migrates the database at a `sqlite:` or `postgres:` URL.
     pub async fn open(url: &str, key: SiteKey) -> Result<Self, Error> {
         let (backend, pool) = Backend::connect(url).await?;
-        let (changes, meters, turn) = Default::default();
-        let store = Self { pool, backend, key: Arc::new(key), changes, meters, turn };
+        migrate(&pool).await?;
+        let mut store = Self::over(backend, pool, key);
         store.check_key().await?;
+        store.identity().await?;
+        store.signing = store.signing_key().await?;
         Ok(store)
+    }
+
+    /// Reads nothing, and so cannot sign.
+    pub(crate) fn over(backend: Backend, pool: AnyPool, key: SiteKey) -> Self {
+        let (changes, meters, turn, signing) = Default::default();
+        Self { pool, backend, key: Arc::new(key), signing, changes, meters, turn }
     }
 
     pub async fn read(&self) -> Result<Reader, Error> {
@@ -85,7 +94,7 @@ impl Store {
 
     /// A secret that only this site can derive from `message`.
     pub fn sign(&self, message: &str) -> String {
-        self.key.sign(message)
+        blake3::keyed_hash(&self.signing, message.as_bytes()).to_string()
     }
 
     pub async fn close(&self) {
@@ -94,7 +103,7 @@ impl Store {
 }
 
 impl Reader {
-    fn connection(&mut self) -> &mut AnyConnection {
+    pub(crate) fn connection(&mut self) -> &mut AnyConnection {
         match &mut self.connection {
             Connection::Plain(connection) => connection,
             Connection::Transaction(transaction) => transaction,

@@ -2,9 +2,17 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use uuid::Uuid;
 
 use crate::row::Columns;
 use crate::{Error, Store};
+
+pub(crate) const IDENTITY: &str = "identity";
+pub(crate) const SIGNING_KEY: &str = "signing key";
+
+pub(crate) fn place(name: &str) -> String {
+    format!("site {name}")
+}
 
 impl Store {
     /// The value stored under `name`; the first caller's `candidate` becomes it.
@@ -13,7 +21,7 @@ impl Store {
         name: &str,
         candidate: T,
     ) -> Result<T, Error> {
-        let place = format!("site {name}");
+        let place = place(name);
         let mut writer = self.write().await?;
         let stored = sqlx::query("SELECT sealed_value FROM site WHERE name = $1").bind(name);
         if let Some(row) = writer.first(stored).await? {
@@ -23,6 +31,18 @@ impl Store {
         writer.run(insert.bind(name).bind(self.key.seal(&place, &candidate)?)).await?;
         writer.commit().await?;
         Ok(candidate)
+    }
+
+    /// Tells this site's database from any other. A restored one has the same.
+    pub async fn identity(&self) -> Result<Uuid, Error> {
+        self.site_value(IDENTITY, Uuid::new_v4()).await
+    }
+
+    /// It is not derived from the site key, so that agents' tokens outlast a change of that.
+    pub(crate) async fn signing_key(&self) -> Result<[u8; 32], Error> {
+        let mut key = [0; 32];
+        getrandom::fill(&mut key).map_err(Error::Random)?;
+        self.site_value(SIGNING_KEY, key).await
     }
 
     /// Refuses another site's key at once, before anything is sealed with it.

@@ -2,6 +2,7 @@
 
 mod boot;
 mod conductor;
+mod retention;
 mod strays;
 
 use std::net::SocketAddr;
@@ -19,6 +20,7 @@ use crate::data_dir::DataDir;
 use crate::logging::LogFormat;
 pub(crate) use boot::Ctlplane;
 use boot::VirtualMedia;
+pub(crate) use retention::Retention;
 
 pub(crate) const SYSTEM_FILE: &str = "/etc/undercroft/undercroft.toml";
 
@@ -46,6 +48,7 @@ pub(crate) struct Config {
     conductor: conductor::Conductor,
     inspection: conductor::Inspection,
     stacks: Stacks,
+    pub(crate) retention: Retention,
 }
 
 #[derive(Default, Deserialize)]
@@ -133,6 +136,11 @@ impl Config {
         Ok(config)
     }
 
+    /// `mode` counts only for SQLite.
+    pub(crate) fn database_url(&self, data_dir: &DataDir, mode: &str) -> String {
+        self.database.as_ref().map_or_else(|| data_dir.sqlite_url(mode), |url| url.expose().to_owned())
+    }
+
     pub(crate) fn stack_settings(&self) -> undercroft_stack::Settings {
         let Stacks { vlans, life_timeout, probe_port } = self.stacks;
         undercroft_stack::Settings {
@@ -166,7 +174,7 @@ mod tests {
         let spelled_out: Vec<&str> = EXAMPLE.lines().map(uncomment).collect();
         let effective = |text: &str| {
             let config = Config::parse(text).unwrap();
-            let life = config.stack_settings().life_timeout;
+            let (life, retention) = (config.stack_settings().life_timeout, config.retention);
             let data_dir = DataDir::at(Some("/d".into())).unwrap();
             let setup = config.boot_setup(&data_dir).unwrap();
             // These sections have no default; they are examples.
@@ -175,7 +183,7 @@ mod tests {
             let ctlplane = config.ctlplane.unwrap();
             let netboot = ctlplane.netboot(setup, undercroft_model::Digest::of(b""));
             let ours = (netboot.http_port, netboot.tls_port, netboot.network.mtu, netboot.reply_delay);
-            format!("{settings:?} {life:?} {ours:?}")
+            format!("{settings:?} {life:?} {retention:?} {ours:?}")
         };
         assert_eq!(effective(&spelled_out.join("\r\n")), effective(&format!("\u{feff}{EXAMPLE}")));
     }

@@ -1,5 +1,7 @@
 //! The files in a server's data directory.
 
+mod upkeep;
+
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -17,6 +19,7 @@ const SITE_KEY: &str = "site-key";
 const DATABASE: &str = "undercroft.db";
 const URL: &str = "url";
 const LOCK: &str = "lock";
+const IMAGES: &str = "images";
 
 pub(crate) struct DataDir(PathBuf);
 
@@ -50,7 +53,7 @@ impl DataDir {
     }
 
     pub(crate) fn images(&self) -> PathBuf {
-        self.0.join("images")
+        self.0.join(IMAGES)
     }
 
     /// The files that let their reader in, or open the database's secrets.
@@ -62,7 +65,7 @@ impl DataDir {
         self.0.join(DATABASE)
     }
 
-    /// `mode` is SQLite's: `rwc` or `ro`.
+    /// `mode` is SQLite's: `rwc`, `rw` or `ro`.
     pub(crate) fn sqlite_url(&self, mode: &str) -> String {
         let file = self.sqlite_file();
         format!(
@@ -118,6 +121,7 @@ impl DataDir {
 
     /// Keeps other servers out for as long as the returned file is open.
     pub(crate) fn lock(&self) -> Result<File> {
+        self.check_usable()?;
         self.create()?;
         let dir = self.0.display();
         let lock = File::options().create(true).append(true).open(self.0.join(LOCK));
@@ -158,6 +162,7 @@ impl DataDir {
 
     /// None before the first start.
     pub(crate) fn stored_site_key(&self) -> Result<Option<Secret>> {
+        self.check_usable()?;
         if self.0.join(SITE_KEY).exists() {
             return Ok(Some(self.read(SITE_KEY)?.into()));
         }

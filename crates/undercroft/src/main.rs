@@ -6,6 +6,7 @@ mod data_dir;
 mod host;
 mod logging;
 mod server;
+mod upkeep;
 
 use std::process::ExitCode;
 

@@ -2,8 +2,10 @@
 #![cfg(test)]
 
 mod api;
+mod backup;
 mod dashboard;
 mod faults;
+mod formats;
 mod hardware;
 mod hot;
 mod images;
@@ -13,6 +15,8 @@ mod manners;
 mod metadata;
 mod node_lists;
 mod nodes;
+#[path = "../../../crates/store/tests/store/postgres.rs"]
+mod postgres;
 mod qemu;
 mod refusals;
 mod rolls;

@@ -26,6 +26,7 @@ pub(super) async fn import(
     let expected = Expected::new(format, upload.max_gib.unwrap_or(Expected::DEFAULT_MAX_GIB));
     let file = receive(body, tempfile::tempfile_in(&*site.upload_dir).map_err(no_room)?.into()).await?;
     let chunks = site.chunks.clone();
+    let _hold = chunks.hold().await.map_err(no_room)?;
     let imported = tokio::task::spawn_blocking(move || chunks.import_as(file, expected))
         .await
         .map_err(ApiError::internal)?;

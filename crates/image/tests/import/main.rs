@@ -6,6 +6,7 @@ mod compressed;
 mod downloads;
 mod hostile;
 mod partitions;
+mod upkeep;
 
 use std::fs::{self, File};
 use std::process::Command;

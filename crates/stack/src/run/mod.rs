@@ -32,6 +32,8 @@ pub(crate) struct Operation {
     pub(crate) replace: Option<String>,
     /// Where deployed systems reach this site.
     pub(crate) node_url: String,
+    /// Why it must fail without starting anything more.
+    pub(crate) halted: Option<String>,
 }
 
 /// What a round is decided on.
@@ -105,7 +107,7 @@ fn endings(status: StackStatus) -> (&'static str, StackStatus, StackStatus) {
 
 impl Run {
     pub(crate) fn new(stack: Stack, operation: Operation, records: Records) -> Self {
-        let voices = Voices::of(&records);
+        let (voices, failure) = (Voices::of(&records), operation.halted.clone());
         Self {
             stack,
             operation,
@@ -114,7 +116,7 @@ impl Run {
             voices,
             tally: Default::default(),
             stale: true,
-            failure: None,
+            failure,
             caveat: None,
         }
     }

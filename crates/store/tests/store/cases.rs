@@ -13,13 +13,13 @@ use undercroft_store::{Error, Recorder, SiteKey, Store, Work};
 use uuid::Uuid;
 
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 9);
-const THEN: Timestamp = Timestamp::constant(1_800_000_000, 0);
+pub(crate) const THEN: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
-async fn open(url: &str) -> Store {
+pub(crate) async fn open(url: &str) -> Store {
     Store::open(url, SiteKey::new(b"site")).await.unwrap()
 }
 
-fn node(name: &str, bmc: &str, macs: &[u8]) -> Node {
+pub(crate) fn node(name: &str, bmc: &str, macs: &[u8]) -> Node {
     let settings = json!({
         "name": name, "driver": "ipmi", "extra": {"rack": "é\0"},
         "driver_info": {"ipmi_address": bmc, "ipmi_password": "hunter2"},
@@ -50,7 +50,7 @@ fn ctlplane() -> Network {
     }
 }
 
-fn stack() -> Stack {
+pub(crate) fn stack() -> Stack {
     Stack {
         id: Uuid::new_v4(),
         name: "overcloud".into(),

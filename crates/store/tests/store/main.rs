@@ -3,6 +3,10 @@
 
 mod cases;
 mod postgres;
+mod upkeep;
+
+use cases::*;
+use upkeep::*;
 
 macro_rules! on_both {
     ($($case:ident),* $(,)?) => {
@@ -10,7 +14,7 @@ macro_rules! on_both {
             $(#[tokio::test]
             async fn $case() {
                 let dir = tempfile::tempdir().unwrap();
-                crate::cases::$case(&format!("sqlite://{}/db?mode=rwc", dir.path().display())).await;
+                crate::$case(&format!("sqlite://{}/db?mode=rwc", dir.path().display())).await;
             })*
         }
 
@@ -18,7 +22,7 @@ macro_rules! on_both {
             $(#[tokio::test]
             async fn $case() {
                 let server = crate::postgres::Server::start();
-                crate::cases::$case(&server.url()).await;
+                crate::$case(&server.url()).await;
             })*
         }
     };
@@ -34,4 +38,10 @@ on_both!(
     a_database_is_examined_and_counted,
     catalog_and_timeline_keep_their_order,
     a_deleted_stack_frees_its_name_and_keeps_its_events,
+    a_site_moves_into_an_empty_database_and_out_again,
+    every_column_of_every_table_is_restored,
+    digests_are_found_in_every_record_but_not_in_history,
+    a_new_key_opens_everything_and_keeps_the_tokens_in_use,
+    a_newer_database_is_refused,
+    old_history_goes_but_not_a_nodes_latest_operation,
 );

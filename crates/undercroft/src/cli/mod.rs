@@ -1,5 +1,6 @@
 //! The command line.
 
+mod backup;
 mod bmc;
 mod bulk;
 mod catalog;
@@ -82,6 +83,14 @@ enum Command {
     /// Networks and their address pools
     #[command(subcommand)]
     Network(catalog::NetworkCommand),
+    /// Save the database, the keys and the images in one file; the server can keep running
+    Backup(backup::Backup),
+    /// Fill an empty data directory and database from a backup, with every node in maintenance
+    Restore(backup::Restore),
+    /// Encrypt the database's secrets with a new site key; stop the server first
+    RotateKey(Location),
+    /// Remove the image data that nothing uses, once imports and backups have ended
+    Collect(Location),
     /// The kernel and ramdisk that nodes boot to be deployed
     #[command(subcommand)]
     Ramdisk(ramdisk::Command),
@@ -123,6 +132,10 @@ fn dispatch(command: Command, out: Output) -> Result<ExitCode> {
         Command::Doctor(location) => return doctor::run(location, out),
         Command::Init(command) => init::run(command, out),
         Command::Completions { shell } => help::completions(shell, out),
+        Command::Backup(command) => command.run(out),
+        Command::Restore(command) => command.run(out),
+        Command::RotateKey(location) => backup::rotate_key(location, out),
+        Command::Collect(location) => backup::collect(location, out),
         Command::Template(command) => template::run(command, out),
         Command::Ramdisk(command) => ramdisk::run(command, out),
         Command::Node(command) => block_on(node::run(command, out)),

@@ -77,6 +77,7 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     site.store.release_leases(id).await?;
     services.spawn(site.conductor.clone().run(id));
     services.spawn(site.stacks.clone().run(id));
+    services.spawn(crate::upkeep::run(site.store.clone(), site.chunks.clone(), config.retention));
     announce(listener.local_addr()?, &data_dir)?;
     services.spawn(serve_http(listener, undercroft_web::with_dashboard(site.operator_router(token))));
     if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
@@ -97,10 +98,11 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
 
 async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
     let key = SiteKey::new(data_dir.site_key()?.expose().as_bytes());
-    let url =
-        config.database.as_ref().map_or_else(|| data_dir.sqlite_url("rwc"), |url| url.expose().to_owned());
-    let store = Store::open(&url, key).await.context("cannot open the database")?;
+    let store =
+        Store::open(&config.database_url(data_dir, "rwc"), key).await.context("cannot open the database")?;
+    data_dir.mark_format()?;
     let chunks = ChunkStore::open(&data_dir.images())?;
+    chunks.claim(store.identity().await?)?;
     let settings = Settings { chunks: Some(chunks.clone()), ..config.conductor_settings(data_dir) };
     let conductor = Conductor::new(store.clone(), settings).await?;
     Ok(Site {
