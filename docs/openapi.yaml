@@ -394,11 +394,77 @@ paths:
         "200": {description: It does., content: {text/plain: {}}}
         "503": {description: It does not., content: {text/plain: {}}}
 
+  /api/v1/whoami:
+    get:
+      operationId: getCaller
+      summary: The name and the role of the request's token
+      responses:
+        "200":
+          description: The caller.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Caller"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/tokens:
+    get:
+      operationId: listTokens
+      summary: List the named tokens (admin)
+      responses:
+        "200":
+          description: The tokens, without their secrets.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tokens]
+                properties: {tokens: {type: array, items: {$ref: "#/components/schemas/Token"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createToken
+      summary: Make a token (admin)
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Caller"}}}
+      responses:
+        "201":
+          description: The only answer that has its secret.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NewToken"}}}
+        "409": {$ref: "#/components/responses/Error", description: The name is taken.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/tokens/{name}:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    delete:
+      operationId: revokeToken
+      summary: Revoke a token (admin)
+      responses:
+        "204":
+          description: It is refused from now on.
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/audit:
+    get:
+      operationId: listAuditEntries
+      summary: Who changed what, and who was refused (admin)
+      parameters:
+        - {name: token, in: query, schema: {type: string}, description: A token's name.}
+        - {name: before, in: query, schema: {type: integer}, description: The last `id` seen.}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, default: 1000}}
+      responses:
+        "200":
+          description: At most 1,000 entries, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries]
+                properties: {entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
-    bearer: {type: http, scheme: bearer, description: The content of the server's `admin-token` file.}
+    bearer: {type: http, scheme: bearer, description: "A named token, or the content of the server's `admin-token`."}
     header: {type: apiKey, in: header, name: X-Auth-Token, description: The same token.}
-    basic: {type: http, scheme: basic, description: "The user `admin`, with the token as password."}
+    basic: {type: http, scheme: basic, description: "The token's name, with the token as password."}
 
   parameters:
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
@@ -407,10 +473,36 @@ components:
   responses:
     Deleted: {description: It is deleted. A stack that used it keeps its own copy.}
     Error:
-      description: 400 for a bad request, 401 for a missing or wrong token, and 404 for a name that names nothing.
+      description: 400 for a bad request, 401 for a wrong token, 403 for too low a role, and 404 for a name that names nothing.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
 
   schemas:
+    Caller:
+      type: object
+      required: [name, role]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        role: {type: string, enum: [reader, operator, admin]}
+    Token:
+      $ref: "#/components/schemas/Caller"
+      required: [created_at]
+      properties: {created_at: {type: string, format: date-time}}
+    NewToken:
+      $ref: "#/components/schemas/Caller"
+      required: [token]
+      properties: {token: {type: string}}
+    AuditEntry:
+      type: object
+      required: [id, at, token, peer, method, path, target, status]
+      properties:
+        id: {type: integer}
+        at: {type: string, format: date-time}
+        token: {type: string, description: Its name.}
+        peer: {type: string, description: An IP address.}
+        method: {type: string}
+        path: {type: string}
+        target: {type: [string, "null"], description: "The state that was asked for, or the name of what is created."}
+        status: {type: integer}
     Error:
       type: object
       required: [error]

@@ -219,3 +219,24 @@ CREATE TABLE event (
     cause TEXT
 );
 CREATE INDEX event_node ON event (node_id, position);
+
+-- `hash` is the BLAKE3 of the token's secret.
+CREATE TABLE token (
+    name TEXT PRIMARY KEY,
+    hash TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+-- No foreign key: an entry outlives its token.
+CREATE TABLE audit (
+    position BIGINT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    token TEXT NOT NULL,
+    peer TEXT NOT NULL,
+    method TEXT NOT NULL,
+    path TEXT NOT NULL,
+    target TEXT,
+    status BIGINT NOT NULL
+);
+CREATE INDEX audit_token ON audit (token, position);

@@ -34,8 +34,18 @@ impl Site {
 
     /// `undercroft lab up` with these options.
     pub fn lab(options: &str) -> Self {
+        Self::start_lab(options, None)
+    }
+
+    /// As [`Site::lab`], with a filter for its server's log.
+    pub fn lab_logging(filter: &str, options: &str) -> Self {
+        Self::start_lab(options, Some(filter))
+    }
+
+    fn start_lab(options: &str, filter: Option<&str>) -> Self {
         let mut site = Self::new();
         let mut command = site.command(&format!("lab up --json --dir lab {options}"));
+        command.envs(filter.map(|filter| ("UNDERCROFT_LOG", filter)));
         let lab = site.process.insert(command.stdout(Stdio::piped()).stderr(site.log()).spawn().unwrap());
         let line = first_line(lab);
         let variables: Value = serde_json::from_str(&line).unwrap_or_else(|_| panic!("{}", site.read("log")));
@@ -82,12 +92,19 @@ impl Site {
 
     /// Kills the server outright, if it runs, and starts it.
     pub fn restart(&mut self) {
+        self.restart_on("127.0.0.1:0");
+    }
+
+    /// Only an isolated server may listen off loopback.
+    pub fn restart_on(&mut self, listen: &str) {
+        assert!(self.namespace.is_some() || listen.starts_with("127."));
         if let Some(mut server) = self.process.take() {
             server.kill().unwrap();
             server.wait().unwrap();
             fs::remove_file(self.path("data/url")).unwrap();
         }
-        let mut command = self.command("serve --config config.toml --data-dir data --listen 127.0.0.1:0");
+        let mut command =
+            self.command(&format!("serve --config config.toml --data-dir data --listen {listen}"));
         let mut server = command.env("UNDERCROFT_LOG", "debug").stderr(self.log()).spawn().unwrap();
         eventually("the server listens", || {
             assert!(server.try_wait().unwrap().is_none(), "{}", self.read("log"));
@@ -126,6 +143,11 @@ impl Site {
     #[track_caller]
     pub fn json(&self, arguments: &str) -> Value {
         self.run(&format!("--json {arguments}")).json()
+    }
+
+    /// The secret of a new token.
+    pub fn new_token(&self, name: &str, role: &str) -> String {
+        self.run(&format!("token create {name} --role {role}")).succeeded().stdout.trim().to_owned()
     }
 
     /// One field of every item that a listing command prints.

@@ -36,8 +36,10 @@ pub struct Site {
 }
 
 impl Site {
-    /// Every route but the health checks and Ironic's discovery documents needs the token.
-    pub fn operator_router(&self, token: Secret) -> Router {
+    /// Every route but the health checks and Ironic's discovery documents needs a token: `built_in`, or one in the
+    /// store. Serve it with `ConnectInfo<SocketAddr>`.
+    pub fn operator_router(&self, built_in: Secret) -> Router {
+        let guard = auth::Guard { store: self.store.clone(), built_in };
         let others = Router::new()
             .nest("/orchestration/v1/{project}", heat::router())
             .nest("/api/v1", native::router())
@@ -49,7 +51,7 @@ impl Site {
             .merge(ironic::router())
             .merge(others.layer(middleware::map_response(error::in_heats_form)))
             .layer(DefaultBodyLimit::max(LARGEST_BODY))
-            .layer(middleware::from_fn_with_state(token, auth::require_token));
+            .layer(middleware::from_fn_with_state(guard, auth::admit));
         monitoring::watch(guarded.merge(ironic::discovery_router())).with_state(self.clone())
     }
 

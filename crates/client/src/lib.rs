@@ -1,5 +1,6 @@
 //! The API's wire types, and a typed client.
 
+mod access;
 mod calls;
 mod hardware;
 mod node_list;
@@ -8,4 +9,4 @@ mod stacks;
 mod transport;
 pub mod wire;
 
-pub use transport::{Client, Error};
+pub use transport::{Client, Error, LOCAL_NAME};

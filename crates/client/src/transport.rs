@@ -1,8 +1,9 @@
 //! Requests, authentication, and the three APIs' ways of reporting an error.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Certificate, ClientBuilder, Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use undercroft_model::{Plan, Secret};
@@ -11,12 +12,22 @@ use url::Url;
 /// Without this header, Ironic's routes answer as they did before nodes had names.
 const IRONIC_VERSION: (&str, &str) = ("x-openstack-ironic-api-version", "1.104");
 
+/// The name under which a server always shows a certificate from its site's own authority.
+pub const LOCAL_NAME: &str = "undercroft.localhost";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0:?} is not a server's URL; write one such as http://127.0.0.1:6385")]
     BadUrl(String),
     #[error("no answer from the server at {url}; check that `undercroft serve` runs there")]
     Unreachable { url: Url, source: reqwest::Error },
+    #[error(
+        "the certificate of {url} is not trusted; set UNDERCROFT_CA_FILE to a copy of the server's ca.pem, and \
+         use a name that the certificate has"
+    )]
+    Untrusted { url: Url, source: reqwest::Error },
+    #[error("it holds no certificate in PEM")]
+    NoAuthority,
     #[error("{message}")]
     Refused {
         status: u16,
@@ -42,12 +53,26 @@ pub struct Client {
 }
 
 impl Client {
+    /// Trusts the system's authorities.
     pub fn new(url: &str, token: &str) -> Result<Self, Error> {
-        let base = Url::parse(url).ok().filter(|base| matches!(base.scheme(), "http" | "https"));
-        let base = base.ok_or_else(|| Error::BadUrl(url.to_owned()))?;
+        Self::build(parse(url)?, token, reqwest::Client::builder())
+    }
+
+    /// Trusts only the authorities in `pem`.
+    pub fn trusting(url: &str, token: &str, pem: &[u8]) -> Result<Self, Error> {
+        Self::build(parse(url)?, token, trusting(pem)?)
+    }
+
+    /// For a TLS listener on this machine, whatever certificate it shows to others. `pem` is its site's authority.
+    pub fn local(address: SocketAddr, token: &str, pem: &[u8]) -> Result<Self, Error> {
+        let base = parse(&format!("https://{LOCAL_NAME}:{}", address.port()))?;
+        Self::build(base, token, trusting(pem)?.resolve(LOCAL_NAME, address))
+    }
+
+    fn build(base: Url, token: &str, builder: ClientBuilder) -> Result<Self, Error> {
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the agent small")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = reqwest::Client::builder().no_proxy().connect_timeout(Duration::from_secs(10));
+        let mut builder = builder.no_proxy().connect_timeout(Duration::from_secs(10));
         if base.scheme() == "http" {
             // Reading the system's roots would be most of a command's running time.
             builder = builder.tls_certs_only([]);
@@ -68,11 +93,8 @@ impl Client {
     }
 
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
-        let unreachable = |source: reqwest::Error| Error::Unreachable {
-            url: self.base.clone(),
-            source: source.without_url(),
-        };
-        let response = request.send().await.map_err(unreachable)?;
+        let response =
+            request.send().await.map_err(|error| unanswered(self.base.clone(), error.without_url()))?;
         match response.status() {
             status if status.is_success() => Ok(response),
             status => Err(refusal(status, response.json().await.unwrap_or_default())),
@@ -94,6 +116,23 @@ impl Client {
         let part = body.pointer_mut(at).map(Value::take).unwrap_or_default();
         serde_json::from_value(part).map_err(|error| garbled(&error))
     }
+}
+
+fn parse(url: &str) -> Result<Url, Error> {
+    let base = Url::parse(url).ok().filter(|base| matches!(base.scheme(), "http" | "https"));
+    base.ok_or_else(|| Error::BadUrl(url.to_owned()))
+}
+
+fn trusting(pem: &[u8]) -> Result<ClientBuilder, Error> {
+    let authorities = Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty());
+    Ok(reqwest::Client::builder().tls_certs_only(authorities.ok_or(Error::NoAuthority)?))
+}
+
+fn unanswered(url: Url, source: reqwest::Error) -> Error {
+    // The TLS error lies inside IO errors, which do not give it as their source.
+    let is_untrusted = std::iter::successors(Some(&source as &dyn std::error::Error), |error| error.source())
+        .any(|cause| cause.to_string().contains("invalid peer certificate"));
+    if is_untrusted { Error::Untrusted { url, source } } else { Error::Unreachable { url, source } }
 }
 
 fn refusal(status: StatusCode, body: Value) -> Error {

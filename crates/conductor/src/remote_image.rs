@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, oneshot};
 use undercroft_image::checksum::{Checksum, ChecksumFile};
 use undercroft_image::download::{self, Downloader, Progress};
-use undercroft_image::{Expected, Format, Hold};
+use undercroft_image::{AllowList, Expected, Format, Hold};
 use undercroft_model::{Digest, Image, InstanceInfo};
 use undercroft_store::Lease;
 use url::Url;
@@ -19,13 +19,16 @@ use crate::job::{Job, Step};
 use crate::worker::{SAFETY_NET, load};
 use crate::{Conductor, Error};
 
-const DOWNLOADER: Downloader = Downloader {
-    idle: Duration::from_secs(60),
-    overall: Duration::from_secs(4 * 60 * 60),
-    retries: 2,
-    pause: Duration::from_secs(1),
-    proxy: None,
-};
+fn downloader(allowed: &AllowList) -> Downloader {
+    Downloader {
+        idle: Duration::from_secs(60),
+        overall: Duration::from_secs(4 * 60 * 60),
+        retries: 2,
+        pause: Duration::from_secs(1),
+        proxy: None,
+        allowed: allowed.clone(),
+    }
+}
 
 /// Each takes temporary space for a whole image.
 static DOWNLOADS: Semaphore = Semaphore::const_new(2);
@@ -81,12 +84,12 @@ impl RemoteImage {
         Ok(Expected { format, ..Expected::default() })
     }
 
-    async fn checksum(&self, image: &Url) -> Result<Checksum, String> {
+    async fn checksum(&self, image: &Url, allowed: &AllowList) -> Result<Checksum, String> {
         let Ok(list) = web_url("image_checksum", &self.checksum) else {
             return self.checksum.parse::<Checksum>().map_err(|error| error.to_string());
         };
         let mut bytes = Vec::new();
-        let mut file = fetch(list, None, ChecksumFile::MAX_BYTES, |_| {}).await?;
+        let mut file = fetch(downloader(allowed), list, None, ChecksumFile::MAX_BYTES, |_| {}).await?;
         file.read_to_end(&mut bytes).map_err(|error| error.to_string())?;
         let listed = ChecksumFile::parse(&bytes).and_then(|list| list.require(&download::file_name(image)));
         listed.map_err(|error| error.to_string())
@@ -95,6 +98,7 @@ impl RemoteImage {
 
 /// The one place where the server opens a URL that a client has named. Dropping the future ends the download.
 async fn fetch(
+    downloader: Downloader,
     url: Url,
     checksum: Option<Checksum>,
     max_bytes: u64,
@@ -103,7 +107,6 @@ async fn fetch(
     let (_waiting, dropped) = oneshot::channel::<()>();
     let (shown, runtime) = (download::shown(&url), tokio::runtime::Handle::current());
     let work = async move {
-        let downloader = DOWNLOADER;
         let fetched = tokio::select! {
             fetched = downloader.fetch(&url, checksum.as_ref(), max_bytes, report) => fetched,
             _ = dropped => return Err("it is no longer wanted".to_owned()),
@@ -123,6 +126,13 @@ async fn fetch(
 }
 
 impl Conductor {
+    /// Tells the client at once what the download would refuse.
+    pub fn check_image_urls(&self, remote: &RemoteImage) -> Result<(), String> {
+        let texts = [&remote.url, &remote.checksum];
+        let mut urls = texts.into_iter().filter_map(|text| web_url("image_source", text).ok());
+        urls.try_for_each(|url| self.settings.image_urls.check(&url)).map_err(|error| error.to_string())
+    }
+
     /// Carries out [`Step::FetchImage`], unless the job is aborted meanwhile.
     pub(crate) async fn fetch_image(&self, lease: Lease, remote: &RemoteImage) -> Result<(), Error> {
         // Until the job has the image's digest, since the image's name can be deleted meanwhile.
@@ -157,7 +167,7 @@ impl Conductor {
     ) -> Result<Image, String> {
         let chunks = self.settings.chunks.clone().ok_or("this server has no store for images")?;
         let (url, expected) = (web_url("image_source", &remote.url)?, remote.expected()?);
-        let checksum = remote.checksum(&url).await?;
+        let checksum = remote.checksum(&url, &self.settings.image_urls).await?;
         // Not by its URL, which may be signed anew for each deploy.
         let Digest(hash) = Digest::of(format!("{checksum} {:?}", remote.format).as_bytes());
         let key = Uuid::from_bytes(std::array::from_fn(|at| hash[at]));
@@ -176,7 +186,9 @@ impl Conductor {
                 tracker.set(node, Step::FetchImage.doing(), percent);
             }
         };
-        let file = fetch(url, Some(checksum), expected.max_bytes, report).await?;
+        let file =
+            fetch(downloader(&self.settings.image_urls), url, Some(checksum), expected.max_bytes, report)
+                .await?;
         let imported = tokio::task::spawn_blocking(move || chunks.import_as(file, expected)).await;
         let imported = imported.map_err(|error| error.to_string())?;
         let image =

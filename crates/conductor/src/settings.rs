@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use undercroft_image::ChunkStore;
+use undercroft_image::{AllowList, ChunkStore};
 use undercroft_inventory::Rule;
 use undercroft_model::{BootInterface, Erase, NextBoot, Node};
 use undercroft_netboot::Setup;
@@ -16,6 +16,8 @@ pub struct Settings {
     pub address: Option<Ipv4Addr>,
     /// Where images that are given by URL are imported.
     pub chunks: Option<ChunkStore>,
+    /// Where those images, and lists of their checksums, may come from.
+    pub image_urls: AllowList,
     /// From power-on to the agent's first call.
     pub boot_timeout: Duration,
     pub boot_attempts: u32,
@@ -48,6 +50,7 @@ impl Default for Settings {
             boot: None,
             address: None,
             chunks: None,
+            image_urls: AllowList::default(),
             // A large server's POST can take 15 minutes.
             boot_timeout: Duration::from_secs(20 * 60),
             boot_attempts: 2,

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use reqwest::StatusCode;
+use reqwest::redirect::Policy;
 use url::Url;
 
+use crate::AllowList;
 use crate::checksum::{self, Checksum};
 
 /// Each message is complete by itself, but for the URL.
@@ -16,6 +18,10 @@ use crate::checksum::{self, Checksum};
 pub enum Error {
     #[error("only http and https URLs can be downloaded; for a local file, give its path")]
     Scheme,
+    #[error(
+        "the server may not download {0}; add its place to image_urls under [conductor] in the configuration"
+    )]
+    NotAllowed(String),
     #[error("the server answered {0}")]
     Status(StatusCode),
     #[error("nothing arrived for {0:?}; if the server is only slow, raise --idle-timeout")]
@@ -59,6 +65,8 @@ pub struct Downloader {
     pub pause: Duration,
     /// The environment's proxy variables are not read.
     pub proxy: Option<Url>,
+    /// For the URL, and for each that it redirects to.
+    pub allowed: AllowList,
 }
 
 pub enum Progress<'a> {
@@ -103,10 +111,17 @@ impl Downloader {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(Error::Scheme);
         }
+        self.allowed.check(url)?;
+        let allowed = self.allowed.clone();
+        let redirects = Policy::custom(move |attempt| match allowed.check(attempt.url()) {
+            Ok(()) => Policy::default().redirect(attempt),
+            Err(refusal) => attempt.error(refusal),
+        });
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the agent small")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = reqwest::Client::builder()
             .no_proxy()
+            .redirect(redirects)
             .referer(false)
             .https_only(https_only)
             .user_agent(concat!("undercroft/", env!("CARGO_PKG_VERSION")));

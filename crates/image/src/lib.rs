@@ -1,5 +1,6 @@
 //! Image downloads, conversion and import, and the chunk store.
 
+mod allow_list;
 pub mod boot;
 pub mod checksum;
 mod collect;
@@ -14,6 +15,7 @@ mod source;
 mod store;
 mod unpack;
 
+pub use allow_list::AllowList;
 pub use collect::{Collected, Collector, Hold};
 pub use copy::Export;
 pub use error::Error;

@@ -19,6 +19,7 @@ macro_rules! text_form {
     };
 }
 
+mod access;
 pub mod agent;
 mod bmc;
 pub mod boot_files;
@@ -48,6 +49,7 @@ mod state;
 mod trust;
 mod volume;
 
+pub use access::{AuditEntry, Caller, Role, Token};
 pub use agent::Erase;
 pub use bmc::{
     BadBmcUrl, BmcAccess, BmcProtocol, BmcUrl, BootDevice, BootMode, Identity, IpmiPrivilege, IpmiSettings,

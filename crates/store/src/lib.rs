@@ -2,6 +2,7 @@
 //!
 //! Write transactions run one at a time on either database, so what one reads stays true until it commits.
 
+mod access;
 mod catalog;
 mod changes;
 mod connect;

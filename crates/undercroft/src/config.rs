@@ -4,6 +4,7 @@ mod boot;
 mod conductor;
 mod retention;
 mod strays;
+mod tls;
 
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -21,6 +22,7 @@ use crate::logging::LogFormat;
 pub(crate) use boot::Ctlplane;
 use boot::VirtualMedia;
 pub(crate) use retention::Retention;
+pub(crate) use tls::Tls;
 
 pub(crate) const SYSTEM_FILE: &str = "/etc/undercroft/undercroft.toml";
 
@@ -42,6 +44,7 @@ pub(crate) struct Config {
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) log_format: Option<LogFormat>,
     pub(crate) database: Option<Secret>,
+    pub(crate) tls: Tls,
     pub(crate) ctlplane: Option<Ctlplane>,
     virtual_media: Option<VirtualMedia>,
     rescue: Option<Rescue>,
@@ -93,6 +96,9 @@ impl Location {
         if let Some(rescue) = &mut config.rescue {
             (rescue.kernel, rescue.initrd) = (beside_file(&rescue.kernel), beside_file(&rescue.initrd));
         }
+        for path in [&mut config.tls.certificate, &mut config.tls.key].into_iter().flatten() {
+            *path = beside_file(path);
+        }
         let data_dir = self.data_dir.or_else(|| config.data_dir.as_ref().map(beside_file));
         Ok((config, DataDir::at(data_dir)?))
     }
@@ -124,6 +130,7 @@ impl Config {
         );
         let at_home = config.data_dir.as_ref().is_some_and(|dir| dir.starts_with("~"));
         ensure!(!at_home, "data_dir begins with ~, which only a shell expands; write the whole path");
+        config.tls.check()?;
         config.ctlplane.iter().try_for_each(Ctlplane::check)?;
         if let Some(Vlans { start, end }) = config.stacks.vlans {
             ensure!(

@@ -17,6 +17,7 @@ use uuid::Uuid;
 const ADMIN_TOKEN: &str = "admin-token";
 const SITE_KEY: &str = "site-key";
 const DATABASE: &str = "undercroft.db";
+const AUTHORITY: &str = "ca.pem";
 const URL: &str = "url";
 const LOCK: &str = "lock";
 const IMAGES: &str = "images";
@@ -181,6 +182,15 @@ impl DataDir {
     /// Tells clients on this machine where the server listens.
     pub(crate) fn announce(&self, url: &str) -> Result<()> {
         self.write(URL, url)
+    }
+
+    /// The certificate by which clients trust the operators' listener.
+    pub(crate) fn authority_file(&self) -> PathBuf {
+        self.0.join(AUTHORITY)
+    }
+
+    pub(crate) fn publish_authority(&self, pem: &str) -> Result<()> {
+        self.write(AUTHORITY, pem.trim_end())
     }
 
     /// The URL and the token of the server that last ran here.

@@ -1,6 +1,7 @@
 // Calls the server. The token is a header and never a cookie, so another site cannot borrow it.
 
 const TOKEN = "undercroft-token";
+const CALLER = "undercroft-caller";
 /** Relative to the page, so that a proxy may put a prefix before both. */
 const ROOT = new URL("..", import.meta.url);
 
@@ -17,9 +18,14 @@ export const session = new EventTarget();
 
 export const isSignedIn = () => sessionStorage.getItem(TOKEN) !== null;
 
+/** Whose token it is. This only shapes the pages; the server decides. @returns {{name: string, role: string}} */
+export const caller = () => JSON.parse(sessionStorage.getItem(CALLER) ?? "{}");
+
+export const isReader = () => caller().role === "reader";
+
 /** Fails with an `ApiError` if the server refuses the token. @param {string} token */
 export async function signIn(token) {
-  await send("api/v1/flavors", {}, token);
+  sessionStorage.setItem(CALLER, JSON.stringify(await send("api/v1/whoami", {}, token)));
   sessionStorage.setItem(TOKEN, token);
   session.dispatchEvent(new Event("change"));
 }

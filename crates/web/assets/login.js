@@ -42,7 +42,7 @@ export function loginPage() {
     h(
       "p",
       { class: "muted" },
-      "It is in the file ",
+      "It comes from an admin, or from the file ",
       code("admin-token"),
       " in the server's data directory. Only this tab keeps it.",
     ),

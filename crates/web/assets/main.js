@@ -1,6 +1,6 @@
 // The frame around the pages, and which page the address names.
 
-import { isSignedIn, session, signOut } from "./api.js";
+import { caller, isSignedIn, session, signOut } from "./api.js";
 import { fill, h } from "./dom.js";
 import { enrolPage } from "./enrol.js";
 import { Fleet } from "./fleet/model.js";
@@ -77,6 +77,7 @@ function frame(signedIn) {
     ),
     h("nav", {}, tabs),
     pulse,
+    h("span", { class: "caller muted", title: `The token ${caller().name}` }, caller().role),
     h("button", { class: "quiet", title: "Switch theme", onclick: switchTheme }, icon("theme")),
     h("button", { class: "quiet", title: "Sign out", onclick: signOut }, icon("leave")),
   );

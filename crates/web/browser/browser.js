@@ -37,7 +37,7 @@ export async function openDashboard() {
   page.on("pageerror", (error) => complaints.push(String(error.stack)));
   page.on("console", (message) => {
     // Chromium logs each refusal by the API, and the tests provoke some.
-    const refusal = /status of 40[0149]/.test(message.text()) && message.location().url.includes("/v1/");
+    const refusal = /status of 40[01349]/.test(message.text()) && message.location().url.includes("/v1/");
     if (message.type() === "error" && !refusal)
       complaints.push(`${message.text()} at ${message.location().url}`);
   });

@@ -247,6 +247,20 @@ const STEPS = {
     await page.reload();
     await page.getByLabel("Token").waitFor();
   },
+
+  async "a reader sees nodes and stacks, and is told what needs another role"() {
+    await page.unrouteAll();
+    await page.getByLabel("Token").fill(undercroft("token", "create", "wall", "--role", "reader").trim());
+    await press("Enter");
+    await page.getByTitle("The token wall").getByText("reader").waitFor();
+    await go("/stacks/overcloud");
+    await section("Outputs").getByText("need the role operator").waitFor();
+    await go("/nodes/node2");
+    await section("Console").getByText("needs the role operator").waitFor();
+    await section("Overview").getByText("UUID").waitFor();
+    await act("Power", "Power on");
+    await dialog.getByText("the token wall has the role reader").waitFor();
+  },
 };
 
 try {

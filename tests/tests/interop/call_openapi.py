@@ -134,6 +134,17 @@ def logins(api: Api) -> None:
                 api.call(name, 404, **path)
 
 
+def tokens(api: Api) -> None:
+    caller = {"name": "tried", "role": "reader"}
+    login = {"X-Auth-Token": api.call("createToken", 201, caller)["token"]}
+    api.call("createToken", 409, caller)
+    assert api.call("getCaller", 200, None, login) == caller
+    api.call("listTokens", 403, None, login)
+    assert api.call("listTokens", 200)["tokens"]
+    api.call("revokeToken", 204, name="tried")
+    assert api.call("listAuditEntries", 200, token="tried", before=1 << 40, limit=1)["entries"]
+
+
 def nodes(api: Api) -> None:
     fleet = api.call("getFleet", 200)
     assert {node["state"] for node in fleet["nodes"]} == {"active", "available", "deploy failed"}
@@ -199,7 +210,7 @@ def main() -> None:
     document = yaml.safe_load(text)
     OpenAPIV31SpecValidator(document).validate()
     api = Api(document)
-    for calls in [logins, nodes, bmcs, node_lists]:
+    for calls in [logins, tokens, nodes, bmcs, node_lists]:
         calls(api)
     catalog(api, image)
     api.call("getMetrics", 200)

@@ -133,3 +133,24 @@ fn baremetal_enrols_a_node_and_metalsmith_deploys_an_image_from_a_url() {
     site.assert_all_free(&[]);
     assert!(site.is_blank("node0"));
 }
+
+#[test]
+#[ignore = "run by cargo xtask interop"]
+fn the_stock_clients_trust_the_sites_authority_and_show_a_readers_refusal() {
+    let mut site = Site::server();
+    let token = site.new_token("wall", "reader");
+    site.write("config.toml", "[tls]\nenabled = true");
+    site.restart();
+    let run = |program: &str, arguments: &str| {
+        let mut command = client(&site, program, arguments);
+        command.env("OS_USERNAME", "wall").env("OS_PASSWORD", &token).env("OS_CACERT", "data/ca.pem");
+        if program == "openstack" {
+            command.env("OS_ENDPOINT", format!("{}/orchestration/v1/admin", site.url));
+        }
+        Ran::from(&mut command)
+    };
+    assert!(site.url.starts_with("https://"));
+    run("metalsmith", "list").succeeded();
+    run("baremetal", "node create --driver ipmi").failed_saying(&["needs the role operator"]);
+    run("openstack", "stack template show s").failed_saying(&["needs the role operator"]);
+}

@@ -1,6 +1,7 @@
 //! The server, the command line and the lab together.
 #![cfg(test)]
 
+mod access;
 mod api;
 mod backup;
 mod dashboard;
@@ -21,7 +22,9 @@ mod qemu;
 mod refusals;
 mod rolls;
 mod running;
+mod secrets;
 mod stacks;
+mod tls;
 mod updates;
 mod why;
 

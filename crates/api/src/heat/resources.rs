@@ -62,10 +62,12 @@ impl<'a> View<'a> {
             "updated_time": time(resource.updated_at),
             "required_by": self.required_by.get(resource.name.as_str()).unwrap_or(&Vec::new()),
             "depends_on": resource.depends_on,
-            "attributes": resource.attributes,
             "node": resource.placement.as_ref().map(|place| json!({"uuid": place.node, "name": place.node_name})),
             "links": links,
         });
+        if self.scope.sees_contents {
+            row["attributes"] = json!(resource.attributes);
+        }
         if let Some((parent, _)) = resource.name.rsplit_once('/') {
             row["parent_resource"] = split(parent).1.into();
         }

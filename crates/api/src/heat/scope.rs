@@ -13,6 +13,7 @@ use undercroft_stack::Resource;
 use uuid::Uuid;
 
 use crate::Site;
+use crate::auth::sees_contents;
 use crate::error::{ApiError, Result};
 use crate::links::Origin;
 
@@ -38,6 +39,8 @@ pub(super) struct Scope {
     pub(super) root: Stack,
     /// The resource that is the nested stack.
     pub(super) owner: Option<Resource>,
+    /// Whether the caller may see parameters, outputs and attributes.
+    pub(super) sees_contents: bool,
     /// The URL that ends in `/stacks`.
     collection: String,
 }
@@ -58,14 +61,16 @@ impl FromRequestParts<Site> for Scope {
             Path::from_request_parts(parts, site).await.map_err(ApiError::bad)?;
         let key = id.as_ref().unwrap_or(&stack);
         let root = site.store.read().await?.find_stack(key).await?;
+        let sees_contents = parts.extensions.get().is_some_and(sees_contents);
+        let of = |root| Self { sees_contents, ..Self::new(root, &origin) };
         match (root, Uuid::try_parse(key)) {
-            (Some(root), _) if id.is_none() || root.name == stack => Ok(Self::new(root, &origin)),
+            (Some(root), _) if id.is_none() || root.name == stack => Ok(of(root)),
             (Some(_), _) => {
                 Err(ApiError::not_found(format!("there is no stack {stack:?} with the id {key}")))
             }
             (None, Ok(id)) => {
                 let (root, owner) = site.stacks.nested(id).await?.ok_or_else(|| no_stack(key))?;
-                Ok(Self { owner: Some(owner), ..Self::new(root, &origin) })
+                Ok(Self { owner: Some(owner), ..of(root) })
             }
             (None, Err(_)) => Err(no_stack(key)),
         }
@@ -74,7 +79,12 @@ impl FromRequestParts<Site> for Scope {
 
 impl Scope {
     pub(super) fn new(root: Stack, Origin(origin): &Origin) -> Self {
-        Self { collection: format!("{origin}/orchestration/v1/{}/stacks", root.project), root, owner: None }
+        Self {
+            collection: format!("{origin}/orchestration/v1/{}/stacks", root.project),
+            root,
+            owner: None,
+            sees_contents: false,
+        }
     }
 
     pub(super) fn name(&self) -> &str {

@@ -134,7 +134,9 @@ pub(super) async fn show(
         None => {
             let details = site.stacks.details(&scope.root).await?;
             let mut shown = row(&scope, None);
-            shown["parameters"] = json!(details.parameters);
+            if scope.sees_contents {
+                shown["parameters"] = json!(details.parameters);
+            }
             (shown, details.outputs)
         }
         Some(owner) => {
@@ -147,7 +149,7 @@ pub(super) async fn show(
             (row(&scope, parent.as_deref()), outputs_of(&site, &scope).await?)
         }
     };
-    if parameters.flag("resolve_outputs")? != Some(false) {
+    if parameters.flag("resolve_outputs")? != Some(false) && scope.sees_contents {
         shown["outputs"] = json!(Vec::from_iter(outputs.into_iter().map(output_row)));
     }
     Ok(Json(json!({ "stack": shown })))

@@ -1,7 +1,7 @@
 //! What `instance_info` and a config drive ask to be deployed.
 
 use serde_json::{Value, json};
-use undercroft_conductor::{Deployment, ImageSource, Instance, RemoteImage};
+use undercroft_conductor::{Conductor, Deployment, ImageSource, Instance, RemoteImage};
 use undercroft_model::{Image, Node, Volume};
 use undercroft_store::Reader;
 use uuid::Uuid;
@@ -24,7 +24,11 @@ const LACKING: [(&str, &str); 6] = [
 ];
 
 /// The image, and what to call it.
-pub(super) async fn image_for(reader: &mut Reader, node: &Node) -> Result<(ImageSource, String)> {
+pub(super) async fn image_for(
+    conductor: &Conductor,
+    reader: &mut Reader,
+    node: &Node,
+) -> Result<(ImageSource, String)> {
     let info = &node.settings.instance_info;
     if node.settings.is_fake() {
         return Ok((ImageSource::Unneeded, String::new()));
@@ -35,6 +39,7 @@ pub(super) async fn image_for(reader: &mut Reader, node: &Node) -> Result<(Image
         .refuse(&LACKING)
         .map_err(|error| ApiError::bad(format!("instance_info.{}", error.message)))?;
     if let Some(remote) = RemoteImage::named_in(info).map_err(ApiError::bad)? {
+        conductor.check_image_urls(&remote).map_err(ApiError::bad)?;
         let name = remote.shown();
         return Ok((ImageSource::Remote(remote), name));
     }
@@ -70,8 +75,13 @@ pub(super) fn check_preservable(node: &Node) -> Result<()> {
 }
 
 /// Also notes the config drive in the node.
-pub(super) async fn prepare(reader: &mut Reader, node: &mut Node, drive: Value) -> Result<Box<Deployment>> {
-    let (image, image_name) = image_for(reader, node).await?;
+pub(super) async fn prepare(
+    conductor: &Conductor,
+    reader: &mut Reader,
+    node: &mut Node,
+    drive: Value,
+) -> Result<Box<Deployment>> {
+    let (image, image_name) = image_for(conductor, reader, node).await?;
     let id = node.instance.unwrap_or_else(Uuid::new_v4);
     let instance = Instance { id, name: node.label(), ..config_drive::read(drive.clone()).await? };
     let info = &mut node.settings.instance_info;

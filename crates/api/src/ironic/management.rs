@@ -23,7 +23,8 @@ const DEVICES: [(&str, BootDevice); 4] = [
 pub(super) async fn validate(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Value>> {
     let mut reader = site.store.read().await?;
     let node = find_node(&mut reader, &name).await?;
-    let image = deployment::image_for(&mut reader, &node).await.err().map(|error| error.message);
+    let image =
+        deployment::image_for(&site.conductor, &mut reader, &node).await.err().map(|error| error.message);
     let (driver, has_bmc) = (node.settings.driver, matches!(node.settings.bmc(), Ok(Some(_))));
     let boot = |boot| site.conductor.check_boot(&node, boot).err().map(|error| error.to_string());
     let obstacle = |interface: &str| match interface {

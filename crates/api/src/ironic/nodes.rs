@@ -22,7 +22,11 @@ use crate::Site;
 use crate::error::{ApiError, Result};
 
 fn shown(node: &Node, call: &Call) -> Value {
-    view::dated(view::node(node, &call.origin), node, call)
+    let mut shown = view::node(node, &call.origin);
+    if !call.sees_contents {
+        view::mask_signed_urls(&mut shown["instance_info"]);
+    }
+    view::dated(shown, node, call)
 }
 
 /// Takes the filters that are about a node's state.

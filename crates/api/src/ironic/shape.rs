@@ -14,6 +14,7 @@ use serde_json::Value;
 use undercroft_model::parse_flag;
 
 use super::version::Version;
+use crate::auth::sees_contents;
 use crate::error::{ApiError, Result};
 use crate::links::Origin;
 
@@ -67,6 +68,7 @@ pub(super) struct Call {
     pub(super) origin: Origin,
     pub(super) version: Version,
     pub(super) uri: Uri,
+    pub(super) sees_contents: bool,
     /// The query's arguments that have not been taken yet.
     arguments: BTreeMap<String, String>,
 }
@@ -78,7 +80,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Call {
         let Ok(origin) = Origin::from_request_parts(parts, state).await;
         let Query(arguments) = Query::try_from_uri(&parts.uri).map_err(ApiError::bad)?;
         let version = parts.extensions.get().copied().unwrap_or(Version::FIRST);
-        Ok(Self { origin, version, uri: parts.uri.clone(), arguments })
+        let sees_contents = parts.extensions.get().is_some_and(sees_contents);
+        Ok(Self { origin, version, uri: parts.uri.clone(), sees_contents, arguments })
     }
 }
 

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use undercroft_client::wire::{PowerRequest, PowerTarget, ProvisionRequest, StepName, Verb};
-use undercroft_conductor::{PowerAction, Request, Requester};
+use undercroft_conductor::{Conductor, PowerAction, Request, Requester};
 use undercroft_model::{Erase, EventKind, Node, Severity};
 use undercroft_store::Reader;
 
@@ -61,6 +61,7 @@ fn check_request(request: &ProvisionRequest, drive: Option<&Value>, version: Ver
 }
 
 async fn request_for(
+    conductor: &Conductor,
     reader: &mut Reader,
     node: &mut Node,
     ProvisionRequest { target, clean_steps, address, .. }: ProvisionRequest,
@@ -69,12 +70,12 @@ async fn request_for(
     Ok(match target {
         Verb::Deploy => {
             let drive = drive.or_else(|| deployment::last_config_drive(node).ok()).unwrap_or(json!({}));
-            Request::Deploy(deployment::prepare(reader, node, drive).await?)
+            Request::Deploy(deployment::prepare(conductor, reader, node, drive).await?)
         }
         Verb::Rebuild => {
             deployment::check_preservable(node)?;
             let drive = drive.map_or_else(|| deployment::last_config_drive(node), Ok)?;
-            Request::Rebuild(deployment::prepare(reader, node, drive).await?)
+            Request::Rebuild(deployment::prepare(conductor, reader, node, drive).await?)
         }
         Verb::Manage => Request::Manage,
         Verb::Inspect => Request::Inspect,
@@ -118,7 +119,7 @@ pub(super) async fn provision(
     if matches!(request.target, Verb::Rebuild | Verb::Undeploy) {
         require_unprotected(&node)?;
     }
-    let request = request_for(&mut writer, &mut node, request, drive).await?;
+    let request = request_for(&site.conductor, &mut writer, &mut node, request, drive).await?;
     site.conductor.request(&mut writer, &mut node, request, Requester::Operator).await?;
     writer.commit().await?;
     Ok(StatusCode::ACCEPTED)

@@ -84,6 +84,15 @@ fn masked(value: Value) -> Value {
     }
 }
 
+/// A URL's login or query may be all that it takes to download an image.
+pub(super) fn mask_signed_urls(info: &mut Value) {
+    for value in info.as_object_mut().into_iter().flat_map(|entries| entries.values_mut()) {
+        if value.as_str().is_some_and(|text| text.contains("://") && text.contains(['@', '?'])) {
+            *value = MASK.into();
+        }
+    }
+}
+
 pub(super) fn states(node: &Node) -> Value {
     json!({
         "power_state": power(node.power),

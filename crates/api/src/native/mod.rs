@@ -1,5 +1,6 @@
 //! What Ironic and Heat lack, under `/api/v1`. `docs/openapi.yaml` describes each route.
 
+mod access;
 mod bmc;
 mod catalog;
 mod fleet;
@@ -16,6 +17,10 @@ use crate::Site;
 
 pub(crate) fn router() -> Router<Site> {
     Router::new()
+        .route("/whoami", get(access::whoami))
+        .route("/tokens", get(access::tokens).post(access::create_token))
+        .route("/tokens/{name}", delete(access::revoke_token))
+        .route("/audit", get(access::audit))
         .route("/images", get(catalog::list::<Image>))
         .route("/images/{name}", put(images::import).delete(catalog::delete::<Image>))
         .route("/flavors", get(catalog::list::<Flavor>).post(catalog::add_flavor))

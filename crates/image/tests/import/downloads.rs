@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use undercroft_image::AllowList;
 use undercroft_image::download::{Downloader, Error, Progress, file_name, shown};
 use url::Url;
 
@@ -72,7 +73,14 @@ async fn answer(mut stream: TcpStream, Reply(head, body, then): Reply) -> std::i
 }
 
 fn patient() -> Downloader {
-    Downloader { idle: LONG, overall: LONG, retries: 2, pause: Duration::ZERO, proxy: None }
+    Downloader {
+        idle: LONG,
+        overall: LONG,
+        retries: 2,
+        pause: Duration::ZERO,
+        proxy: None,
+        allowed: AllowList::any(),
+    }
 }
 
 /// The content, and the causes of the retries.
@@ -170,4 +178,17 @@ fn a_url_is_named_and_shown_without_its_credentials() {
     let url = "https://me:secret@images.example:8443/a/b%20c.img?signature=secret".parse().unwrap();
     assert_eq!(file_name(&url), "b c.img");
     assert_eq!(shown(&url), "https://images.example:8443/a/b%20c.img");
+}
+
+#[tokio::test]
+async fn neither_a_url_nor_a_redirect_leaves_the_allow_list() {
+    let redirect = Reply("302 Found\r\nLocation: /other", "", Then::Close);
+    for (entries, requests) in [(&[][..], 0), (&["image"], 1), (&["image", "other"], 2)] {
+        let server = Server::start(&[redirect, GOOD]).await;
+        let entries = Vec::from_iter(entries.iter().map(|path| server.url.join(path).unwrap().to_string()));
+        let downloader = Downloader { allowed: AllowList::parse(&entries).unwrap(), ..patient() };
+        let outcome = fetch(downloader, &server.url, None).await.0.unwrap_or_else(|error| error.to_string());
+        assert!(outcome.contains(if requests == 2 { "abc" } else { "image_urls" }), "{outcome}");
+        assert_eq!(server.requests(), requests);
+    }
 }

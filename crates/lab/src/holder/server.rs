@@ -50,6 +50,8 @@ impl Server {
                 "racks": Vec::from_iter(has_rack.then_some(rack)),
             },
             "virtual_media": { "listen": format!("{SERVER}:{MEDIA_PORT}") },
+            // The lab's network has no route out.
+            "conductor": { "image_urls": ["*"] },
             "stacks": { "vlans": { "start": 100, "end": 999 } },
         }))?;
         for setting in &options.settings {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde_json::json;
 use sqlx::{Connection, Row};
 use undercroft_model::{
-    Allocation, CTLPLANE, Event, EventKind, EventSink, Fault, Flavor, MacAddr, Network, Node, Port,
-    PortGroup, PowerState, ProvisionState, Record, Stack, StackEvent, StackStatus,
+    Allocation, AuditEntry, CTLPLANE, Caller, Event, EventKind, EventSink, Fault, Flavor, MacAddr, Network,
+    Node, Port, PortGroup, PowerState, ProvisionState, Record, Role, Stack, StackEvent, StackStatus,
 };
 use undercroft_store::{Error, Recorder, SiteKey, Store, Work};
 use uuid::Uuid;
@@ -287,4 +287,34 @@ pub(crate) async fn an_allocation_ends_with_its_instance_and_a_port_group_with_i
     assert_eq!(writer.records::<Allocation>().await.unwrap(), []);
     writer.delete_node(new.id).await.unwrap();
     assert_eq!(writer.find_record::<PortGroup>("z").await.unwrap(), None);
+}
+
+pub(crate) async fn a_revocation_and_the_audit_trail_reach_every_server(url: &str) {
+    let (one, other) = (open(url).await, open(url).await);
+    let caller = Caller { name: "ci".into(), role: Role::Operator };
+    let entry = |token: &str| AuditEntry {
+        at: THEN,
+        token: token.into(),
+        peer: ADDRESS.into(),
+        method: "PUT".into(),
+        path: "/v1/nodes/a/states/power".into(),
+        target: (token == "ci").then(|| "power on".into()),
+        status: 202,
+    };
+    let mut writer = one.write().await.unwrap();
+    let secret = writer.add_token(&caller, THEN).await.unwrap();
+    assert!(matches!(writer.add_token(&caller, THEN).await, Err(Error::Conflict(_))));
+    for token in ["ci", "admin", "ci"] {
+        writer.add_audit_entry(&entry(token)).await.unwrap();
+    }
+    writer.commit().await.unwrap();
+
+    let mut reader = other.read().await.unwrap();
+    assert_eq!(reader.token_with_secret(secret.expose()).await.unwrap().unwrap().caller, caller);
+    let mut writer = one.write().await.unwrap();
+    assert!(writer.delete_token("ci").await.unwrap());
+    writer.commit().await.unwrap();
+    assert_eq!(reader.token_with_secret(secret.expose()).await.unwrap(), None);
+    assert_eq!(reader.audit_trail(Some("ci"), 9, 9).await.unwrap(), [(3, entry("ci")), (1, entry("ci"))]);
+    assert_eq!(reader.audit_trail(None, 3, 1).await.unwrap(), [(2, entry("admin"))]);
 }

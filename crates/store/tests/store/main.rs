@@ -32,6 +32,7 @@ on_both!(
     nodes_come_back_whole_after_reopening,
     names_macs_bmcs_and_addresses_are_unique,
     an_allocation_ends_with_its_instance_and_a_port_group_with_its_node,
+    a_revocation_and_the_audit_trail_reach_every_server,
     secrets_are_sealed_under_the_site_key,
     a_lease_ends_when_its_work_is_claimed_again,
     writers_in_two_processes_take_turns,

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod access;
 mod backup;
 mod bmc;
 mod bulk;
@@ -83,6 +84,11 @@ enum Command {
     /// Networks and their address pools
     #[command(subcommand)]
     Network(catalog::NetworkCommand),
+    /// Named tokens for the API, each with a role
+    #[command(subcommand)]
+    Token(access::TokenCommand),
+    /// Show who changed what, and who was refused
+    Audit(access::Audit),
     /// Save the database, the keys and the images in one file; the server can keep running
     Backup(backup::Backup),
     /// Fill an empty data directory and database from a backup, with every node in maintenance
@@ -143,6 +149,8 @@ fn dispatch(command: Command, out: Output) -> Result<ExitCode> {
         Command::Bmc(command) => block_on(bmc::run(command, out)),
         Command::Image(command) => block_on(image::run(command, out)),
         Command::Flavor(command) => block_on(catalog::flavor(command, out)),
+        Command::Token(command) => block_on(access::token(command, out)),
+        Command::Audit(audit) => block_on(access::audit(audit, out)),
         Command::Key(command) => block_on(catalog::key(command, out)),
         Command::Network(command) => block_on(catalog::network(command, out)),
     }

@@ -3,8 +3,10 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use undercroft_conductor::Settings;
+use undercroft_image::AllowList;
 use undercroft_inventory::Rule;
 use undercroft_model::Erase;
 
@@ -24,6 +26,12 @@ pub(super) struct Conductor {
     erase: Option<Erase>,
     erase_timeout: Option<NonZeroU32>,
     record_console: Option<bool>,
+    #[serde(default, deserialize_with = "allow_list")]
+    image_urls: AllowList,
+}
+
+fn allow_list<'de, D: Deserializer<'de>>(from: D) -> Result<AllowList, D::Error> {
+    AllowList::parse(&Vec::<String>::deserialize(from)?).map_err(D::Error::custom)
 }
 
 #[derive(Default, Deserialize)]
@@ -51,6 +59,7 @@ impl Conductor {
             erase: self.erase.unwrap_or(usual.erase),
             erase_timeout: seconds(self.erase_timeout, usual.erase_timeout),
             record_console: self.record_console.unwrap_or(usual.record_console),
+            image_urls: self.image_urls.clone(),
             discovery: inspection.discovery,
             discovery_limit: inspection.discovery_limit.unwrap_or(usual.discovery_limit),
             rules: inspection.rules.clone(),

@@ -1,5 +1,7 @@
 //! `undercroft serve`: puts the parts together, and runs them until it is told to stop.
 
+mod certificates;
+mod operators;
 mod provisioning;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -9,6 +11,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use axum::Router;
 use axum::serve::ListenerExt;
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use rustls::server::WantsServerCert;
+use rustls::{ConfigBuilder, ServerConfig};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -18,6 +24,7 @@ use undercroft_image::ChunkStore;
 use undercroft_stack::Stacks;
 use undercroft_store::{SiteKey, Store};
 
+pub(crate) use self::certificates::given_certificate;
 use crate::config::{Config, Location};
 use crate::data_dir::{DataDir, Owner};
 use crate::logging::{self, LogFormat};
@@ -78,8 +85,7 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     services.spawn(site.conductor.clone().run(id));
     services.spawn(site.stacks.clone().run(id));
     services.spawn(crate::upkeep::run(site.store.clone(), site.chunks.clone(), config.retention));
-    announce(listener.local_addr()?, &data_dir)?;
-    services.spawn(serve_http(listener, undercroft_web::with_dashboard(site.operator_router(token))));
+    operators::start(listener, &config.tls, token, &site, &data_dir, &mut services).await?;
     if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
         tracing::warn!(%error, "cannot tell systemd that the server is ready");
     }
@@ -114,21 +120,6 @@ async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
     })
 }
 
-fn announce(mut address: SocketAddr, data_dir: &DataDir) -> Result<()> {
-    if !address.ip().is_loopback() {
-        tracing::warn!("the API is plain HTTP, so on {address} the token crosses the network unencrypted");
-    }
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
-    data_dir.announce(&format!("http://{address}"))?;
-    tracing::info!(
-        "listening on http://{address}; the token is in {}",
-        data_dir.path().join("admin-token").display()
-    );
-    Ok(())
-}
-
 async fn bind(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
@@ -140,6 +131,25 @@ async fn serve_http(listener: TcpListener, router: Router) {
     {
         tracing::error!(%error, "a listener failed");
     }
+}
+
+fn tls_builder() -> Result<ConfigBuilder<ServerConfig, WantsServerCert>> {
+    let builder = ServerConfig::builder_with_provider(Arc::new(certificates::provider()));
+    Ok(builder.with_safe_default_protocol_versions()?.with_no_client_auth())
+}
+
+fn serve_https(
+    listener: TcpListener,
+    config: ServerConfig,
+    router: Router,
+) -> Result<impl Future<Output = ()>> {
+    let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(config))).acceptor(NoDelayAcceptor);
+    let server = axum_server::from_tcp(listener.into_std()?)?.acceptor(acceptor);
+    Ok(async move {
+        if let Err(error) = server.serve(router.into_make_service_with_connect_info::<SocketAddr>()).await {
+            tracing::error!(%error, "a listener failed");
+        }
+    })
 }
 
 /// Each node being deployed holds several connections, and the usual soft limit is 1024.

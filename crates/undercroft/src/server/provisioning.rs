@@ -1,11 +1,7 @@
 //! What listens on the provisioning network.
 
-use std::net::SocketAddr;
-use std::sync::Arc;
-
 use anyhow::{Context, Result, bail};
-use axum_server::accept::NoDelayAcceptor;
-use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -14,7 +10,7 @@ use undercroft_model::{CTLPLANE, Digest, Network};
 use undercroft_netboot::{DhcpMode, Netboot, Setup};
 use undercroft_store::Store;
 
-use super::{Services, bind, serve_http};
+use super::{Services, bind, serve_http, serve_https, tls_builder};
 use crate::config::Ctlplane;
 
 pub(super) async fn start(
@@ -25,21 +21,14 @@ pub(super) async fn start(
 ) -> Result<()> {
     let hint = || format!("check that {} has the address {}", ctlplane.interface, ctlplane.address);
     let plain = bind(ctlplane.http()).await.with_context(hint)?;
-    let secure = bind(ctlplane.tls()).await.with_context(hint)?.into_std()?;
+    let secure = bind(ctlplane.tls()).await.with_context(hint)?;
     let certificate = site.store.site_value("certificate", Certificate::generate()?).await?;
     let (dhcp, media) = (setup.dhcp, setup.media);
     let config = ctlplane.netboot(setup, Digest::of(&certificate.der));
     let netboot = Netboot::bind(config, site.conductor.hosts(), site.conductor.events()).await?;
     save_network(&site.store, &ctlplane.network()).await?;
 
-    let acceptor = RustlsAcceptor::new(certificate.into_config()?).acceptor(NoDelayAcceptor);
-    let agents = site.agent_router().into_make_service_with_connect_info::<SocketAddr>();
-    let agents = axum_server::from_tcp(secure)?.acceptor(acceptor).serve(agents);
-    services.spawn(async {
-        if let Err(error) = agents.await {
-            tracing::error!(%error, "the agents' listener failed");
-        }
-    });
+    services.spawn(serve_https(secure, certificate.into_config()?, site.agent_router())?);
     services.spawn(serve_http(plain, site.node_router().merge(netboot.router())));
     if let Some(address) = media {
         let listener = bind(address).await.context("check [virtual_media] listen")?;
@@ -83,14 +72,8 @@ impl Certificate {
         Ok(Self { der: made.cert.der().to_vec(), pkcs8_key: made.signing_key.serialize_der() })
     }
 
-    fn into_config(self) -> Result<RustlsConfig> {
+    fn into_config(self) -> Result<ServerConfig> {
         let key = PrivatePkcs8KeyDer::from(self.pkcs8_key).into();
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the agent small")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let config = rustls::ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(vec![self.der.into()], key)?;
-        Ok(RustlsConfig::from_config(Arc::new(config)))
+        Ok(tls_builder()?.with_single_cert(vec![self.der.into()], key)?)
     }
 }

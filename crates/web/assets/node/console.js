@@ -1,5 +1,6 @@
 // What the serial console showed during the last deploy.
 
+import { isReader } from "../api.js";
 import { h } from "../dom.js";
 import { card, empty } from "../widgets.js";
 
@@ -9,7 +10,11 @@ const CONTROLS = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b[ -/]*[0-~]|[^\P{Cc}\n\t]/gu;
 
 export function consoleCard() {
   const screen = h("pre", { class: "console", tabindex: 0, hidden: true });
-  const absent = empty("Nothing is recorded. A deploy records the console of a node that has IPMI.");
+  const absent = empty(
+    isReader()
+      ? "The console needs the role operator."
+      : "Nothing is recorded. A deploy records the console of a node that has IPMI.",
+  );
   /** @param {string | undefined} log */
   function show(log = "") {
     const text = log.replace(CONTROLS, "");

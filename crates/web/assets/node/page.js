@@ -1,6 +1,6 @@
 // One node: how it stands and why, its timeline, its console and its hardware.
 
-import { call, find, path } from "../api.js";
+import { call, find, isReader, path } from "../api.js";
 import { h, region } from "../dom.js";
 import { actionMenus } from "../fleet/perform.js";
 import { doing, standing } from "../fleet/standing.js";
@@ -60,7 +60,7 @@ export function nodePage({ fleet, id, signal }) {
     const [details, report, recording] = await Promise.all([
       call(path`v1/nodes/${id}`),
       find(path`api/v1/nodes/${id}/hardware`),
-      find(path`api/v1/nodes/${id}/console/log`),
+      isReader() ? null : find(path`api/v1/nodes/${id}/console/log`),
     ]);
     overview.show({ node, details });
     hardware.show(report);

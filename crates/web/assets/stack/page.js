@@ -1,6 +1,6 @@
 // One stack: its progress, its resources as a graph, its servers, events and outputs.
 
-import { call, path } from "../api.js";
+import { call, isReader, path } from "../api.js";
 import { h, region } from "../dom.js";
 import { clock, date, naturally, number, plural } from "../format.js";
 import { icon } from "../icons.js";
@@ -147,6 +147,7 @@ function drawServers(servers) {
 
 /** @param {Output[]} outputs */
 function drawOutputs(outputs) {
+  if (isReader()) return empty("Outputs need the role operator.");
   if (!outputs.length) return empty("This stack has no output.");
   return h(
     "dl",

@@ -20,6 +20,7 @@ use super::output::Output;
 use crate::config::{Config, Location};
 use crate::data_dir::DataDir;
 use crate::host;
+use crate::server::{USUAL_LISTEN, given_certificate};
 use finding::{Check, Finding, Status};
 
 pub(super) fn run(location: Location, out: Output) -> Result<ExitCode> {
@@ -38,6 +39,7 @@ pub(super) fn run(location: Location, out: Output) -> Result<ExitCode> {
 fn examine(file: Option<String>, config: &Config, data_dir: &DataDir) -> Vec<Finding> {
     let server = data_dir.running_server();
     let mut findings = vec![configuration(file, config, data_dir)];
+    findings.extend(tls(config, data_dir));
     findings.extend(data::examine(data_dir));
     // What is in a folder that cannot be entered would only seem to be missing.
     let is_closed = data_dir.sqlite_file().try_exists().is_err();
@@ -77,4 +79,16 @@ fn configuration(file: Option<String>, config: &Config, data_dir: &DataDir) -> F
         Ok(()) => check.ok(format!("{file} is valid")),
         Err(error) => check.failure(error, format!("correct {file}")),
     }
+}
+
+fn tls(config: &Config, data_dir: &DataDir) -> Option<Finding> {
+    let (check, listen) = (Check::Configuration, config.listen.unwrap_or(USUAL_LISTEN.into()));
+    if config.tls.is_used_on(listen) {
+        let error = data_dir.as_owner(|| given_certificate(&config.tls)).err()?;
+        return Some(
+            check.failure(format!("{error:#}"), "correct [tls], and let the server's user read both files"),
+        );
+    }
+    let message = format!("TLS is turned off, so on {listen} tokens cross the network unencrypted");
+    (!listen.ip().is_loopback()).then(|| check.warning(message, "remove `enabled` from [tls]"))
 }

@@ -37,7 +37,7 @@ pub(super) fn needs(config: &Config, data_dir: &DataDir, is_running: bool) -> Ve
     };
     // The server may have been given --listen.
     let announced = data_dir.local_server().ok().filter(|_| is_running);
-    let announced = announced.and_then(|(url, _)| url.strip_prefix("http://")?.parse().ok());
+    let announced = announced.and_then(|(url, _)| url.split_once("://")?.1.parse().ok());
     let mut needs =
         vec![tcp("the API", announced.or(config.listen).unwrap_or(USUAL_LISTEN.into()), "`listen`")];
     let Some((ctlplane, setup)) = config.ctlplane.as_ref().zip(config.boot_setup(data_dir)) else {

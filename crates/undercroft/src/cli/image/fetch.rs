@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Url;
+use undercroft_image::AllowList;
 use undercroft_image::checksum::Checksum;
 use undercroft_image::download::{self, Downloader, Progress};
 
@@ -102,6 +103,7 @@ impl Fetcher {
 
     async fn download(&self, url: &Url, sum: Option<&Checksum>, max_bytes: u64) -> Result<File> {
         let downloader = Downloader {
+            allowed: AllowList::any(),
             idle: Duration::from_secs(self.idle_timeout.into()),
             overall: Duration::from_secs(self.timeout.into()),
             retries: self.retries,

@@ -1,0 +1,5 @@
+heat_template_version: queens
+parameters:
+  given: {type: string}
+outputs:
+  echo: {value: {get_param: given}}
