@@ -138,8 +138,7 @@ impl Conductor {
         if node.state != before {
             node.provision_updated_at = Some(Timestamp::now());
             let message = format!("{before} → {}", node.state);
-            let error =
-                node.last_error.iter().map(|error| format!(": {}", error.replace(char::is_control, " ")));
+            let error = node.last_error.iter().map(|error| format!(": {error}"));
             tracing::info!(node = %node.label(), "{message}{}", error.collect::<String>());
             self.note(node.id, EventKind::State, Severity::Info, message);
         }

@@ -272,7 +272,7 @@ pub(crate) async fn save(writer: &mut Writer, run: &mut Run) -> Result<(), Error
 
 async fn finish(writer: &mut Writer, run: &Run, templates: Templates) -> Result<(), Error> {
     let stack = &run.stack;
-    tracing::info!(stack = %stack.name, "{}: {}", stack.status, stack.reason.replace(char::is_control, " "));
+    tracing::info!(stack = %stack.name, "{}: {}", stack.status, stack.reason);
     if !stack.status.is_failed() {
         claims::release_networks(writer, &run.records, stack.id).await?;
     }

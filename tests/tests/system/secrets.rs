@@ -69,8 +69,8 @@ fn deploy(site: &Site, operator: &str) -> String {
 
 /// From the provisioning network, as a node would.
 fn signal(site: &Site, url: &str, status: &str) -> String {
-    let body =
-        json!({"Status": status, "Reason": "x\nforged line", "UniqueId": "a", "Data": HIDDEN}).to_string();
+    let body = json!({"Status": status, "Reason": "x\nforged\u{1b}line", "UniqueId": "a", "Data": HIDDEN})
+        .to_string();
     let mut curl =
         site.command("lab exec --dir lab -- curl -s -m 60 -o /dev/null -w %{http_code} -X PUT --data-binary");
     Ran::from(curl.arg(body).arg(url)).succeeded().stdout

@@ -60,6 +60,17 @@ fn an_undeployed_node_is_available_only_after_its_wipe() {
 }
 
 #[test]
+fn a_machine_whose_agent_has_registered_is_not_booted_again() {
+    let settings = Settings { boot_attempts: 2, ..Settings::default() };
+    let (mut job, mut node) = (deploy(), node(Deploying));
+    run(&mut job, &mut node, 2);
+    job.boot.as_mut().unwrap().agent =
+        Some(Agent { boot_id: Uuid::nil(), mac: undercroft_model::MacAddr([2; 6]) });
+    let late = NOW + settings.boot_timeout + Duration::from_secs(1);
+    assert_eq!(job.waiting(late, &settings), Waiting::Over(Ok(())));
+}
+
+#[test]
 fn a_silent_node_is_booted_a_bounded_number_of_times() {
     let settings = Settings { boot_attempts: 2, ..Settings::default() };
     let late = NOW + settings.boot_timeout + Duration::from_secs(1);

@@ -7,6 +7,7 @@ mod finding;
 mod machine;
 mod rebuild;
 mod rig;
+mod tokens;
 mod upkeep;
 
 use std::time::Duration;
