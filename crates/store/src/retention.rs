@@ -22,6 +22,8 @@ const OLD_EVENTS: &str = "SELECT event.position FROM event
 const OLD_STACK_EVENTS: &str = "SELECT position FROM stack_event
     WHERE at < $1 AND stack_id NOT IN (SELECT subject_id FROM operation) LIMIT $2";
 
+const OLD_AUDIT_ENTRIES: &str = "SELECT position FROM audit WHERE at < $1 LIMIT $2";
+
 /// A deleted stack's row is there only for its events.
 const FORGET_STACKS: &str = "DELETE FROM stack WHERE sealed_definition IS NULL
     AND NOT EXISTS (SELECT 1 FROM stack_event WHERE stack_id = stack.id)
@@ -48,6 +50,12 @@ impl Store {
     pub async fn expire_consoles(&self, cutoff: Timestamp) -> Result<(), Error> {
         let query = sqlx::query("DELETE FROM console WHERE recorded_at < $1");
         self.delete(query.bind(cutoff.as_millisecond())).await
+    }
+
+    pub async fn expire_audit_trail(&self, cutoff: Timestamp) -> Result<(), Error> {
+        let old = || sqlx::query(OLD_AUDIT_ENTRIES).bind(cutoff.as_millisecond()).bind(BATCH);
+        while self.delete_batch("audit", old()).await? {}
+        Ok(())
     }
 
     /// Whether `old` found any positions. The search is slow, so it does not take the writers' turn.

@@ -38,6 +38,9 @@ async fn expire(store: &Store, retention: Retention, now: Timestamp) -> Result<(
     if let Some(cutoff) = retention.console_days.cutoff(now) {
         store.expire_consoles(cutoff).await?;
     }
+    if let Some(cutoff) = retention.audit_days.cutoff(now) {
+        store.expire_audit_trail(cutoff).await?;
+    }
     Ok(())
 }
 

@@ -22,6 +22,8 @@ pub(crate) fn shown(site: &Site) -> Value {
         "image list",
         "network list",
         "flavor list",
+        "token list",
+        "audit",
         "stack show s",
         "stack resources s",
         "stack events s",
@@ -78,6 +80,7 @@ fn a_running_site_moves_to_postgresql_gets_a_new_key_and_moves_back() {
     for image in ["pinned", "unused"] {
         lab.run(&format!("image delete {image}")).succeeded();
     }
+    let reader = lab.new_token("wall", "reader");
     let before = shown(&lab);
     assert!(before["stack metadata s NovaCompute0"].to_string().contains("secret_access_key"));
 
@@ -107,6 +110,7 @@ fn a_running_site_moves_to_postgresql_gets_a_new_key_and_moves_back() {
     assert_ne!(grown.read("data/site-key"), lab.read("lab/server/site-key"));
     grown.restart();
     assert_eq!(shown(&grown), before);
+    Ran::from(grown.command("node list").env("UNDERCROFT_TOKEN", reader)).succeeded();
 
     grown.run(&format!("backup site.backup {HERE}")).succeeded();
     let (back, said) = restored(&grown.path("site.backup"), OFFLINE);

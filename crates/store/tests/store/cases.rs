@@ -317,4 +317,8 @@ pub(crate) async fn a_revocation_and_the_audit_trail_reach_every_server(url: &st
     assert_eq!(reader.token_with_secret(secret.expose()).await.unwrap(), None);
     assert_eq!(reader.audit_trail(Some("ci"), 9, 9).await.unwrap(), [(3, entry("ci")), (1, entry("ci"))]);
     assert_eq!(reader.audit_trail(None, 3, 1).await.unwrap(), [(2, entry("admin"))]);
+    for (cutoff, left) in [(THEN, 3), (Timestamp::MAX, 0)] {
+        one.expire_audit_trail(cutoff).await.unwrap();
+        assert_eq!(reader.audit_trail(None, 9, 9).await.unwrap().len(), left);
+    }
 }

@@ -9,6 +9,7 @@ pub(crate) struct Retention {
     pub(crate) event_days: Days,
     pub(crate) stack_event_days: Days,
     pub(crate) console_days: Days,
+    pub(crate) audit_days: Days,
     pub(crate) collect_images: bool,
 }
 
@@ -18,6 +19,7 @@ impl Default for Retention {
             event_days: Days(90),
             stack_event_days: Days(365),
             console_days: Days(30),
+            audit_days: Days(730),
             collect_images: true,
         }
     }
