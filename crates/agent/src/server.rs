@@ -43,6 +43,32 @@ enum Fault {
     Final(Error),
 }
 
+/// The growing pauses between the attempts at one call.
+struct Backoff {
+    pause: Duration,
+    last_cause: String,
+}
+
+impl Backoff {
+    fn new() -> Self {
+        Self { pause: FIRST_PAUSE, last_cause: String::new() }
+    }
+
+    async fn wait(&mut self, server: &Server, url: &str, cause: String) {
+        if cause != self.last_cause {
+            server.say(&format!("{url} failed: {cause}; trying again"));
+            self.last_cause = cause;
+        }
+        sleep(self.pause).await;
+        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+    }
+}
+
+/// Whether the server, or a load balancer before it, says that the same request may succeed later.
+fn is_busy(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 502..=504)
+}
+
 impl Server {
     pub(crate) async fn register(
         params: BootParams,
@@ -109,7 +135,7 @@ impl Server {
         patience: Option<Duration>,
         request: impl Fn() -> RequestBuilder,
     ) -> Result<Vec<u8>, Error> {
-        let (start, mut pause, mut last_cause) = (Instant::now(), FIRST_PAUSE, String::new());
+        let (start, mut backoff) = (Instant::now(), Backoff::new());
         loop {
             let cause = match self.attempt(path, request()).await {
                 Ok(answer) => return Ok(answer),
@@ -119,12 +145,7 @@ impl Server {
             if patience.is_some_and(|patience| start.elapsed() >= patience) {
                 return Err(cause).doing(format_args!("get an answer from {}", self.url(path)));
             }
-            if cause != last_cause {
-                self.say(&format!("{} failed: {cause}; trying again", self.url(path)));
-                last_cause = cause;
-            }
-            sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            backoff.wait(self, &self.url(path), cause).await;
         }
     }
 
@@ -142,15 +163,24 @@ impl Server {
         }
         let reason = String::from_utf8_lossy(&answer).trim().chars().take(500).collect();
         let not_awaited_yet = path == REGISTER_PATH && status == StatusCode::NOT_FOUND;
-        if status.is_server_error() || not_awaited_yet {
+        if status.is_server_error() || is_busy(status) || not_awaited_yet {
             return Err(Fault::Passing(format!("{status}: {reason}")));
         }
         Err(Fault::Final(Error::Refused { call: path.to_owned(), status: status.as_u16(), reason }))
     }
 
+    /// Outlasts any outage, so that what is written already is not fetched again.
     async fn download(&self, path: &str, digest: Digest, limit: usize) -> io::Result<Vec<u8>> {
         let url = format!("http://{}{path}/{digest}", self.params.http);
-        let response = self.client.get(url).send().await.map_err(root_cause)?;
+        let mut backoff = Backoff::new();
+        let response = loop {
+            let cause = match self.client.get(&url).send().await {
+                Ok(response) if is_busy(response.status()) => response.status().to_string(),
+                Ok(response) => break response,
+                Err(error) => root_cause(error).to_string(),
+            };
+            backoff.wait(self, &url, cause).await;
+        };
         match response.status() {
             StatusCode::OK => body(response, limit).await,
             StatusCode::NOT_FOUND => Err(io::Error::new(ErrorKind::NotFound, "the server does not have it")),

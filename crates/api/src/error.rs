@@ -63,7 +63,10 @@ impl From<undercroft_store::Error> for ApiError {
     fn from(error: undercroft_store::Error) -> Self {
         match error {
             undercroft_store::Error::Conflict(message) => Self::conflict(message),
-            error => Self::internal(error),
+            error => match error.outage() {
+                Some(advice) => Self::new(StatusCode::SERVICE_UNAVAILABLE, advice),
+                None => Self::internal(error),
+            },
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::wire::{
     ImageUpload, NetworkView, NewPort, Node, Port, PowerRequest, PowerTarget, ProvisionRequest,
     TimelineEvent, Verb,
 };
-use crate::{Client, Error};
+use crate::{Client, Error, Patience};
 
 const PAGE: usize = 1000;
 
@@ -82,15 +82,16 @@ impl Client {
 
     /// As [`Self::settle`], and shows `see` the node each time that it is read.
     pub async fn watch(&self, node: &str, mut see: impl FnMut(&Node)) -> Result<Node, Error> {
-        let mut pause = Duration::from_millis(20);
+        let (mut pause, mut patience) = (Duration::from_millis(20), Patience::default());
         loop {
-            let node = self.node(node).await?;
-            see(&node);
-            if node.provision_state.is_resting() && node.target_power_state.is_none() {
-                return match node.last_error.clone() {
-                    Some(reason) => Err(Error::NodeFailed { node: node.label(), reason }),
-                    None => Ok(node),
-                };
+            if let Some(node) = patience.bear(self.node(node).await)? {
+                see(&node);
+                if node.provision_state.is_resting() && node.target_power_state.is_none() {
+                    return match node.last_error.clone() {
+                        Some(reason) => Err(Error::NodeFailed { node: node.label(), reason }),
+                        None => Ok(node),
+                    };
+                }
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(500));

@@ -4,9 +4,11 @@ mod access;
 mod calls;
 mod hardware;
 mod node_list;
+mod patience;
 mod ports;
 mod stacks;
 mod transport;
 pub mod wire;
 
+pub use patience::Patience;
 pub use transport::{Client, Error, LOCAL_NAME};

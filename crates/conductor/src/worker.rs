@@ -1,21 +1,19 @@
 //! Carries out a node's job, one step at a time.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use undercroft_model::{Cause, Driver, Event, EventKind, EventSink, Mark, Node, ProvisionState, Severity};
 use undercroft_store::{Lease, Reader, Work, Writer};
 
-use crate::bmc::{Learned, Recording};
+use crate::bmc::{Learned, Recording, Vigil};
 use crate::job::{Failure, Goal, Job, Step, Waiting};
 use crate::{Conductor, Error, Stall};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 /// Commits wake a worker; this only bounds the harm of a missed one.
 pub(crate) const SAFETY_NET: Duration = Duration::from_secs(30);
-/// A deadline may have passed while the server was down. An agent at work gets this long to report again.
-const GRACE: Duration = Duration::from_secs(120);
 
 impl Conductor {
     pub(crate) async fn work(self: Arc<Self>, lease: Lease) {
@@ -28,14 +26,15 @@ impl Conductor {
     /// Returns when the job is over or no longer ours.
     async fn advance(self: &Arc<Self>, lease: Lease) -> Result<(), Error> {
         let mut changes = self.store.watch(lease.subject);
-        let (mut announced, mut recording) = (None, None);
-        let grace = Instant::now() + GRACE.min(self.settings.agent_timeout);
+        let (mut announced, mut recording, mut vigil) = (None, None, None);
+        self.resume(lease).await?;
         loop {
             let turn = self.node_turn(lease.subject).await;
             let Some((node, job)) = load(&mut self.store.read().await?, lease).await? else { return Ok(()) };
             let Some(step) = job.step() else { return Ok(()) };
             if announced.replace(step) != Some(step) {
                 self.announce(&node, step);
+                vigil = (step == Step::AwaitOutcome).then(|| Vigil::start(&self.settings));
                 if step.is_wait() && self.is_recorded(&node, &job) {
                     recording.get_or_insert_with(|| Recording::start(self, node.id)).powered_on(&node);
                 }
@@ -47,14 +46,14 @@ impl Conductor {
                 let (learned, result) = self.drive_bmc(&node, &job, step).await;
                 self.end_step(lease, learned, result).await?;
             } else if let Waiting::Still(left) = job.waiting(Timestamp::now(), &self.settings) {
+                if let Some(vigil) = &mut vigil
+                    && vigil.finds_power_lost(self, &node).await
+                {
+                    self.lose_power(lease).await?;
+                    continue;
+                }
                 drop(turn);
-                changes.changed(left.min(SAFETY_NET)).await;
-            } else if let Some(left) = grace.checked_duration_since(Instant::now())
-                && step == Step::AwaitOutcome
-                && job.boot.as_ref().is_some_and(|boot| boot.outcome.is_none())
-            {
-                drop(turn);
-                changes.changed(left).await;
+                changes.changed(left.min(SAFETY_NET).min(vigil.as_ref().map_or(left, Vigil::gap))).await;
             } else {
                 let silent = matches!(
                     job.waiting(Timestamp::now(), &self.settings),
@@ -64,6 +63,38 @@ impl Conductor {
                 self.end_wait(lease, stall).await?;
             }
         }
+    }
+
+    /// A job that has a boot under way already was cut short, by the server's end or the database's.
+    async fn resume(&self, lease: Lease) -> Result<(), Error> {
+        let job = self.store.read().await?.leased::<Job>(lease).await?;
+        if !job.is_some_and(|job| job.has_booted()) {
+            return Ok(());
+        }
+        let mut writer = self.store.write().await?;
+        let Some(mut job) = writer.leased::<Job>(lease).await? else { return Ok(()) };
+        job.resume(Timestamp::now(), &self.settings);
+        writer.save_operation(lease, &job).await?;
+        writer.commit().await?;
+        self.note(lease.subject, EventKind::Step, Severity::Info, "taken up again after an interruption");
+        Ok(())
+    }
+
+    async fn lose_power(&self, lease: Lease) -> Result<(), Error> {
+        let mut writer = self.store.write().await?;
+        let Some((mut node, mut job)) = load(&mut writer, lease).await? else { return Ok(()) };
+        let before = node.state;
+        if job.lose_power(&mut node, &self.settings) {
+            self.note(
+                node.id,
+                EventKind::Step,
+                Severity::Warning,
+                "booting again: the machine lost its power",
+            );
+        }
+        self.store_job(&mut writer, lease, job, &node).await?;
+        self.save(&mut writer, &mut node, before).await?;
+        Ok(writer.commit().await?)
     }
 
     fn is_recorded(&self, node: &Node, job: &Job) -> bool {

@@ -9,7 +9,7 @@ use crate::device::{Buffer, blocking};
 use crate::manifest::{Chunk, MAX_MANIFEST_BYTES};
 use crate::{Error, Manifest, check_image_table};
 
-/// The pauses double, and add up to about 100 s: enough for a server to restart.
+/// The pauses double, and add up to about 100 s.
 const ATTEMPTS: u32 = 11;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// Bytes that keep arriving wrong are wrong at the source.

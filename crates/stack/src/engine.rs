@@ -39,6 +39,8 @@ impl Stacks {
         let Some((mut run, templates)) = load(&mut self.store.read().await?, lease).await? else {
             return Ok(());
         };
+        // Only an operation that was cut short has clocks running already.
+        run.restart_clocks(Timestamp::now());
         let blueprint = templates.as_ref().map(|(blueprint, _)| blueprint);
         loop {
             let answered = probe(&run).await;
@@ -49,7 +51,11 @@ impl Stacks {
             for server in answered {
                 writer.put_signal(lease.subject, &server, &Signal::life().unique_id, &Signal::life()).await?;
             }
+            let tally = run.operation.tally.clone();
             self.rounds(&mut writer, &mut run, blueprint).await?;
+            if run.operation.tally != tally {
+                writer.save_operation(lease, &run.operation).await?;
+            }
             save(&mut writer, &mut run).await?;
             if !run.stack.status.is_in_progress() {
                 finish(&mut writer, &run, templates).await?;

@@ -52,6 +52,7 @@ impl Settings {
             replace: None,
             halted: None,
             node_url: self.node_url.clone().unwrap_or_default(),
+            tally: Default::default(),
         }
     }
 }

@@ -22,6 +22,25 @@ pub enum Error {
     Random(getrandom::Error),
 }
 
+impl Error {
+    /// What is wrong and what to do, if the database fails for a reason that can pass. It quotes nothing.
+    pub fn outage(&self) -> Option<&'static str> {
+        const AWAY: &str = "the server's database does not answer; try again when it is back";
+        const FULL: &str = "the disk of the server's database is full; free some space there, and try again";
+        match self {
+            Self::Database(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut) => Some(AWAY),
+            Self::Database(sqlx::Error::Database(error)) => match &*error.code()? {
+                // PostgreSQL is stopping, has crashed, or is starting.
+                "57P01" | "57P02" | "57P03" => Some(AWAY),
+                // PostgreSQL's disk_full, SQLITE_FULL and SQLITE_IOERR_SHMSIZE.
+                "53100" | "13" | "4874" => Some(FULL),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
 impl From<serde_json::Error> for Error {
     /// Keeps only the position, since the message may quote a secret.
     fn from(error: serde_json::Error) -> Self {

@@ -70,10 +70,13 @@ impl Conductor {
 
     /// Sets the device just before power-on, since an IPMI override lapses after a minute.
     pub(super) async fn boot(&self, bmc: &mut Bmc, node: &Node, device: BootDevice) -> Result<(), BmcError> {
-        let mode = self.boot_mode(node, device);
-        let request = BootRequest { device, mode, persistent: device == BootDevice::Disk };
-        for warning in bmc.set_boot(request).await? {
-            self.warn(node, warning);
+        // A repeated step finds the machine booting from that device, and a BMC may refuse changes meanwhile.
+        if bmc.power_state().await? == PowerState::Off {
+            let mode = self.boot_mode(node, device);
+            let request = BootRequest { device, mode, persistent: device == BootDevice::Disk };
+            for warning in bmc.set_boot(request).await? {
+                self.warn(node, warning);
+            }
         }
         bmc.ensure_power(PowerState::On).await
     }

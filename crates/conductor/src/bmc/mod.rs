@@ -7,6 +7,7 @@ mod queue;
 mod recording;
 mod steps;
 mod trust;
+mod vigil;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub(crate) use self::queue::Queues;
 use self::queue::Turn;
 pub(crate) use self::recording::{Recording, Tapes};
 pub(crate) use self::steps::Learned;
+pub(crate) use self::vigil::Vigil;
 use crate::{Conductor, Error};
 
 const LOG_ENTRIES: usize = 1000;

@@ -105,7 +105,7 @@ impl Conductor {
         Ok(writer.commit().await?)
     }
 
-    async fn read_power(&self, node: &Node) -> Result<PowerState, Trouble> {
+    pub(super) async fn read_power(&self, node: &Node) -> Result<PowerState, Trouble> {
         let mut turn = self.turn(node, None).await?;
         let reading = turn.bmc().power_state().await;
         turn.leave().await;

@@ -38,6 +38,11 @@ impl Conductor {
             let Err(error) = self.try_step(node, job, step, &mut learned).await else {
                 return (learned, Ok(()));
             };
+            // The database's outage is no fault of the node's.
+            if matches!(&error, Trouble::Store(error) if error.outage().is_some()) {
+                tokio::time::sleep(RETRY_PAUSE).await;
+                continue;
+            }
             // A second press of the power button could start a machine that has just shut down.
             if !error.is_transient() || step == Step::SoftOff || tries == BMC_TRIES {
                 let reason = format!("{} failed: {error}", step.doing());

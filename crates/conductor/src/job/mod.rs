@@ -2,6 +2,7 @@
 
 mod goal;
 mod image;
+mod outage;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -46,6 +47,9 @@ pub(crate) struct Boot {
     pub(crate) order: Uuid,
     pub(crate) agent: Option<Agent>,
     pub(crate) outcome: Option<Result<(), Failure>>,
+    /// Whether it is left out of the count of boots, since the server was away during it.
+    #[serde(default)]
+    excused: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -132,7 +136,7 @@ impl Job {
 
     fn order_boot(&mut self, node: &mut Node) {
         node.next_boot = self.ramdisk();
-        self.boot = Some(Boot { order: Uuid::new_v4(), agent: None, outcome: None });
+        self.boot = Some(Boot { order: Uuid::new_v4(), agent: None, outcome: None, excused: false });
         self.boots += 1;
     }
 

@@ -115,3 +115,40 @@ fn a_full_erase_may_go_on_for_hours_but_neither_in_silence_nor_for_ever() {
     job.renew(hours(49), &settings);
     assert!(matches!(job.waiting(hours(49), &settings), Waiting::Over(Err(_))));
 }
+
+#[test]
+fn an_outage_costs_a_machine_neither_its_time_nor_one_of_its_boots() {
+    let settings = Settings { boot_attempts: 1, ..Settings::default() };
+    let days = |count: u64| NOW + Duration::from_secs(count * 86_400);
+    let (mut job, mut node) = (deploy(), node(Deploying));
+    run(&mut job, &mut node, 2);
+    job.resume(NOW, &settings);
+    assert_eq!(job.waiting(NOW, &settings), Waiting::Still(settings.boot_timeout), "no wait is shortened");
+    job.resume(days(1), &settings);
+    assert!(matches!(job.waiting(days(1), &settings), Waiting::Still(_)));
+    assert_eq!(job.waiting(days(2), &settings), Waiting::BootAgain);
+
+    job.boot_again(&mut node);
+    run(&mut job, &mut node, 2);
+    assert_eq!(job.waiting(days(2), &settings), Waiting::Silent, "one boot was excused, and only once");
+    run(&mut job, &mut node, 1);
+    job.resume(days(3), &settings);
+    assert_eq!(job.waiting(days(3), &settings), Waiting::Still(settings.agent_timeout));
+}
+
+#[test]
+fn a_machine_that_loses_its_power_starts_over_while_it_has_boots_left() {
+    let settings = Settings { boot_attempts: 2, ..Settings::default() };
+    let (mut job, mut node) = (deploy(), node(Deploying));
+    run(&mut job, &mut node, 3);
+    let mut finished = job.clone();
+    finished.boot.as_mut().unwrap().outcome = Some(Ok(()));
+    assert!(!finished.lose_power(&mut node, &settings));
+    assert_eq!(finished.waiting(NOW, &settings), Waiting::Over(Ok(())));
+
+    assert!(job.lose_power(&mut node, &settings));
+    assert_eq!(run(&mut job, &mut node, 3), [Deploying, DeployWait, DeployWait]);
+    assert!(!job.lose_power(&mut node, &settings));
+    assert_eq!(run(&mut job, &mut node, 1), [DeployFailed]);
+    assert!(node.last_error.unwrap().contains("lost its power"));
+}

@@ -33,16 +33,19 @@ impl Job {
         if booting && boot.is_some_and(|boot| boot.agent.is_some()) {
             return Waiting::Over(Ok(()));
         }
-        let may_boot = self.boots < settings.boot_attempts && !matches!(self.goal, Goal::Discover);
         match self.deadline.and_then(|deadline| Duration::try_from(deadline.duration_since(now)).ok()) {
             Some(left) => Waiting::Still(left),
-            None if booting && may_boot => Waiting::BootAgain,
+            None if booting && self.may_boot(settings) => Waiting::BootAgain,
             None if booting => Waiting::Silent,
             // A slow server would explain this as well as a slow disk.
             None => {
                 Waiting::Over(Err(Failure::new(None, self.overdue(settings)).because(Cause::AgentSilent)))
             }
         }
+    }
+
+    pub(super) fn may_boot(&self, settings: &Settings) -> bool {
+        self.boots < settings.boot_attempts && !matches!(self.goal, Goal::Discover)
     }
 
     /// Why a [`Waiting::Silent`] job fails.

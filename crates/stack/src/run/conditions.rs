@@ -161,9 +161,24 @@ impl Run {
         let due = Vec::from_iter(unstarted.iter().copied().filter(are_up));
         let working = self.records.all().iter().filter(|record| record.work.is_some()).count();
         for position in if idle && due.is_empty() && working == unstarted.len() { unstarted } else { due } {
-            let timeout = self.condition(position).map_or(0, |(.., timeout)| timeout);
-            let deadline = now.checked_add(SignedDuration::from_secs(timeout.into())).ok();
-            self.edit(position).work = Some(Work::Waiting { deadline });
+            self.start_clock(position, now);
+        }
+    }
+
+    fn start_clock(&mut self, position: usize, now: Timestamp) {
+        let timeout = self.condition(position).map_or(0, |(.., timeout)| timeout);
+        let deadline = now.checked_add(SignedDuration::from_secs(timeout.into())).ok();
+        self.edit(position).work = Some(Work::Waiting { deadline });
+    }
+
+    /// For after an outage, during which no system could fetch its metadata or be heard.
+    pub(crate) fn restart_clocks(&mut self, now: Timestamp) {
+        for position in self.positions(|record| record.work.is_some()) {
+            match self.record(position).work {
+                Some(Work::Waiting { deadline: Some(_) }) => self.start_clock(position, now),
+                Some(Work::Proving { .. }) => self.await_life(position, now),
+                _ => {}
+            }
         }
     }
 }

@@ -34,6 +34,18 @@ pub(crate) struct Operation {
     pub(crate) node_url: String,
     /// Why it must fail without starting anything more.
     pub(crate) halted: Option<String>,
+    #[serde(default)]
+    pub(crate) tally: Tally,
+}
+
+/// What an operation has learned that no record holds.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    deployed: bool,
+    /// The nodes that were put in maintenance.
+    blamed: usize,
+    /// What the operator must still do, even if all else succeeds.
+    caveat: Option<String>,
 }
 
 /// What a round is decided on.
@@ -85,13 +97,10 @@ pub(crate) struct Run {
     pub(crate) records: Records,
     pub(crate) changes: Changes,
     voices: Voices,
-    tally: servers::Tally,
     /// Whether values may have become known since the records were last evaluated.
     stale: bool,
     /// What stops the operation. Nothing starts once it is set.
     failure: Option<String>,
-    /// What the operator must still do, even if all else succeeds.
-    caveat: Option<String>,
 }
 
 /// The word for the operation that a status belongs to, and the statuses of its success and its failure.
@@ -108,17 +117,7 @@ fn endings(status: StackStatus) -> (&'static str, StackStatus, StackStatus) {
 impl Run {
     pub(crate) fn new(stack: Stack, operation: Operation, records: Records) -> Self {
         let (voices, failure) = (Voices::of(&records), operation.halted.clone());
-        Self {
-            stack,
-            operation,
-            records,
-            changes: Changes::default(),
-            voices,
-            tally: Default::default(),
-            stale: true,
-            failure,
-            caveat: None,
-        }
+        Self { stack, operation, records, changes: Changes::default(), voices, stale: true, failure }
     }
 
     /// Starts the operation that `status` names.
@@ -204,7 +203,7 @@ impl Run {
     fn set_stack(&mut self, status: StackStatus, reason: impl Into<String>, now: Timestamp) {
         let stack = &mut self.stack;
         (stack.status, stack.reason) = (status, reason.into());
-        stack.reason.extend(self.caveat.iter().map(|caveat| format!("; {caveat}")));
+        stack.reason.extend(self.operation.tally.caveat.iter().map(|caveat| format!("; {caveat}")));
         stack.updated_at = (status != CreateInProgress).then_some(now);
         self.changes.events.push(StackEvent {
             id: Uuid::new_v4(),

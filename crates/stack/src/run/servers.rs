@@ -17,14 +17,6 @@ use crate::user_data::user_data;
 
 const MOST_BLAMED_UNPROVEN: usize = 2;
 
-/// How this operation's deploys have gone.
-#[derive(Default)]
-pub(super) struct Tally {
-    deployed: bool,
-    /// The nodes that were put in maintenance.
-    blamed: usize,
-}
-
 /// What a server may have to wait for.
 pub(super) struct Turns {
     limit: usize,
@@ -134,7 +126,7 @@ impl Run {
                 "node {name} could not be powered off and may still be running, with the server's addresses; cut its power"
             );
             self.set(position, UpdateInProgress, &caveat, facts.now);
-            self.caveat = Some(caveat);
+            self.operation.tally.caveat = Some(caveat);
         }
     }
 
@@ -206,7 +198,7 @@ impl Run {
             return None;
         };
         if node.state.holds_system() {
-            self.tally.deployed = true;
+            self.operation.tally.deployed = true;
             self.edit(position).previous = None;
             self.edit(position).current.as_mut()?.grant.ran = true;
             if trial.rolling && node.state.is_rescue() {
@@ -219,8 +211,7 @@ impl Run {
             } else if trial.rolling
                 && (self.operation.probe_port.is_some() || self.voices.can_show_life(position))
             {
-                let deadline = facts.now.checked_add(self.operation.life_timeout).unwrap_or(Timestamp::MAX);
-                self.edit(position).work = Some(Work::Proving { deadline });
+                self.await_life(position, facts.now);
                 let reason = format!("waiting for the new system on {} to show life", home.node_name);
                 self.set(position, self.record(position).status, reason, facts.now);
             } else {
@@ -236,7 +227,7 @@ impl Run {
                     self.fail(position, format!("{reason}; {doubt}"), facts.now);
                 }
             } else if own_fault {
-                self.tally.blamed += 1;
+                self.operation.tally.blamed += 1;
                 let entry = format!("its first deploy for stack {} failed: {why}", self.stack.name);
                 self.changes.tasks.push((position, Task::Quarantine(home.node, entry)));
                 let reason = format!("{reason}; it is now in maintenance");
@@ -258,7 +249,7 @@ impl Run {
     /// So while several have failed and none has succeeded, no more are blamed.
     fn suspects_site(&self, facts: &Facts) -> bool {
         let failed = facts.nodes.values().filter(|node| node.fault.is_some() && !node.maintenance);
-        !self.tally.deployed && self.tally.blamed + failed.count() > MOST_BLAMED_UNPROVEN
+        !self.operation.tally.deployed && self.operation.tally.blamed + failed.count() > MOST_BLAMED_UNPROVEN
     }
 
     /// The records as they would be if the server at `position` had yet to be placed.
@@ -281,6 +272,11 @@ impl Run {
             format!("{reason}, and a spare takes its place"),
             now,
         );
+    }
+
+    pub(super) fn await_life(&mut self, position: usize, now: Timestamp) {
+        let deadline = now.checked_add(self.operation.life_timeout).unwrap_or(Timestamp::MAX);
+        self.edit(position).work = Some(Work::Proving { deadline });
     }
 
     pub(super) fn check_life(&mut self, position: usize, deadline: Timestamp, facts: &Facts) {

@@ -104,6 +104,16 @@ fn a_conditions_clock_waits_for_the_server_that_has_its_handle() {
 }
 
 #[test]
+fn a_condition_has_all_its_time_again_after_an_outage() {
+    let mut rounds = Rounds::new(TEMPLATE, None);
+    rounds.at(0, 0);
+    rounds.at(1, 2);
+    rounds.run.restart_clocks(THEN + SignedDuration::from_secs(1000));
+    assert_eq!(rounds.at(1059, 2), CreateInProgress);
+    assert_eq!(rounds.at(1060, 2), CreateFailed);
+}
+
+#[test]
 fn a_server_that_waits_for_the_condition_does_not_stop_its_clock() {
     let mut rounds = Rounds::new(&TEMPLATE.replace("  Worker:\n", "  Worker:\n    DependsOn: Ready\n"), None);
     rounds.at(0, 0);

@@ -1,6 +1,7 @@
 //! `undercroft serve`: puts the parts together, and runs them until it is told to stop.
 
 mod certificates;
+mod drain;
 mod operators;
 mod provisioning;
 
@@ -51,7 +52,9 @@ pub(crate) fn run(Serve { location, listen, log_format }: Serve) -> Result<ExitC
     let format = log_format.or_else(|| loaded.as_ref().ok()?.0.log_format).unwrap_or_default();
     logging::start(format);
     let runtime = tokio::runtime::Runtime::new()?;
-    match loaded.and_then(|(config, data_dir)| runtime.block_on(serve(config, data_dir, listen))) {
+    let ended = loaded.and_then(|(config, data_dir)| runtime.block_on(serve(config, data_dir, listen)));
+    runtime.shutdown_timeout(drain::FOR_THREADS);
+    match ended {
         // Whoever parses the log wants its last line most of all.
         Err(error) if format == LogFormat::Json => {
             tracing::error!("{error:#}");
@@ -85,7 +88,7 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     services.spawn(site.conductor.clone().run(id));
     services.spawn(site.stacks.clone().run(id));
     services.spawn(crate::upkeep::run(site.store.clone(), site.chunks.clone(), config.retention));
-    operators::start(listener, &config.tls, token, &site, &data_dir, &mut services).await?;
+    let drain = operators::start(listener, &config.tls, token, &site, &data_dir, &mut services).await?;
     if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
         tracing::warn!(%error, "cannot tell systemd that the server is ready");
     }
@@ -97,8 +100,7 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     }
     tracing::info!("stopping; work under way is taken up at the next start");
     services.shutdown().await;
-    site.conductor.close_sessions().await;
-    site.conductor.flush_events().await;
+    drain.finish(&site.conductor).await;
     Ok(())
 }
 

@@ -12,6 +12,7 @@ use undercroft_api::Site;
 use undercroft_model::Secret;
 
 use super::certificates::{Authority, Certificates};
+use super::drain::Drain;
 use super::{Services, serve_http, serve_https, tls_builder};
 use crate::config::Tls;
 use crate::data_dir::DataDir;
@@ -23,15 +24,15 @@ pub(super) async fn start(
     site: &Site,
     data_dir: &DataDir,
     services: &mut Services,
-) -> Result<()> {
-    let address = listener.local_addr()?;
-    let router = undercroft_web::with_dashboard(site.operator_router(token));
+) -> Result<Drain> {
+    let (address, drain) = (listener.local_addr()?, Drain::default());
+    let router = drain.track(undercroft_web::with_dashboard(site.operator_router(token)));
     if !tls.is_used_on(address) {
         if !address.ip().is_loopback() {
             tracing::warn!("TLS is turned off, so on {address} tokens cross the network unencrypted");
         }
         services.spawn(serve_http(listener, router));
-        return announce("http", address, data_dir);
+        return announce("http", address, data_dir).map(|()| drain);
     }
     let authority = site.store.site_value("operator authority", Authority::generate()?).await?;
     data_dir.publish_authority(&authority.certificate_pem)?;
@@ -41,7 +42,7 @@ pub(super) async fn start(
     if tls.certificate.is_none() {
         tracing::info!("clients must trust the authority in {}", data_dir.authority_file().display());
     }
-    announce("https", address, data_dir)
+    announce("https", address, data_dir).map(|()| drain)
 }
 
 /// As a proxy would, so that the links in answers have the right scheme.

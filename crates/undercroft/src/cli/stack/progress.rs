@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use undercroft_client::wire::{ServerProgress, StackEvent};
-use undercroft_client::{Client, Error};
+use undercroft_client::{Client, Error, Patience};
 use undercroft_model::{ProvisionState, StackStatus};
 use uuid::Uuid;
 
@@ -15,8 +15,6 @@ use crate::cli::output::{Output, printable, remark};
 use crate::cli::progress::stamped;
 
 const POLL: Duration = Duration::from_millis(250);
-/// How long the server may be away, as for a restart, before the wait is given up.
-const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Where a command's own operation began.
 #[derive(Clone, Copy)]
@@ -52,11 +50,11 @@ async fn follow(client: &Client, stack: &str, mut marker: Option<Uuid>) -> Resul
         under_way: HashSet::new(),
         servers: HashMap::new(),
     };
-    let mut away_since: Option<Instant> = None;
+    let mut patience = Patience::default();
     loop {
-        match look(client, stack, marker).await {
-            Ok((events, servers)) => {
-                away_since = None;
+        let told = patience.is_tried();
+        match patience.bear(look(client, stack, marker).await)? {
+            Some((events, servers)) => {
                 marker = events.last().map(|event| event.id).or(marker);
                 display.show(&events, &servers);
                 let own = |event: &&StackEvent| event.physical_resource_id == stack;
@@ -64,12 +62,9 @@ async fn follow(client: &Client, stack: &str, mut marker: Option<Uuid>) -> Resul
                     return Ok(());
                 }
             }
-            Err(Error::Unreachable { .. }) if away_since.is_none() => {
-                away_since = Some(Instant::now());
-                display.line(&format!("the server does not answer; trying for {} s", PATIENCE.as_secs()));
-            }
-            Err(Error::Unreachable { .. }) if away_since.is_some_and(|since| since.elapsed() < PATIENCE) => {}
-            Err(error) => return Err(error.into()),
+            None if told => {}
+            None => display
+                .line(&format!("the server does not answer; trying for {} s", Patience::LIMIT.as_secs())),
         }
         tokio::time::sleep(POLL).await;
     }
