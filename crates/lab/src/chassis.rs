@@ -11,7 +11,7 @@ use crate::vbmc::{BootOverride, CdDrive, Chassis, IpmiFault, RedfishFault, Specs
 
 impl Chassis for Machine {
     fn bmc_works(&self) -> bool {
-        !self.faults.has(MachineFault::DeadBmc)
+        !self.faults.has(MachineFault::DeadBmc) && !self.steps.holds_bmc()
     }
 
     fn password_changed(&self) -> bool {
@@ -31,10 +31,12 @@ impl Chassis for Machine {
     }
 
     fn set_power(&self, state: PowerState) {
+        self.steps.command(format_args!("power {state}"));
         self.request(Request::Power(state));
     }
 
     fn soft_off(&self) {
+        self.steps.command("soft off");
         if !self.faults.has(MachineFault::IgnoresSoftOff) {
             self.request(Request::Button);
         }
@@ -47,6 +49,9 @@ impl Chassis for Machine {
     fn set_boot_override(&self, setting: BootOverride) {
         let device = setting.device.filter(|_| !self.faults.has(MachineFault::DropsBootOverride));
         self.state.lock().boot_override = BootOverride { device, ..setting };
+        if let Some(device) = setting.device {
+            self.steps.command(format_args!("boot from {device}"));
+        }
     }
 
     fn identity(&self) -> Identity {

@@ -67,6 +67,8 @@ pub(crate) enum SimFault {
     BrokenDownloads,
     /// The first piece of an image stops halfway, with its connection open
     StalledDownload,
+    /// The machine and its BMC stop at each step, until faults/NODE.held or NODE.bmc-held is removed
+    SingleStep,
     /// The loader is fetched, and then nothing happens
     LoaderHangs,
     /// The kernel and the initrd are fetched, and then nothing happens

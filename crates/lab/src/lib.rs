@@ -23,6 +23,7 @@ mod session;
 mod signals;
 mod sim;
 mod spec;
+mod steps;
 pub mod vbmc;
 
 pub use faults::{Fault, set_fault};

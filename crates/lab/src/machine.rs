@@ -17,6 +17,7 @@ use crate::directory::Directory;
 use crate::faults::{Faults, MachineFault};
 use crate::rack::Node;
 use crate::spec::Bus;
+use crate::steps::Steps;
 use crate::vbmc::BootOverride;
 use crate::{qemu, sim};
 
@@ -30,6 +31,7 @@ pub(crate) struct Machine {
     pub nvram: PathBuf,
     pub console: Console,
     pub faults: Faults,
+    pub steps: Arc<Steps>,
     pub state: Mutex<State>,
     /// A queue, so that off and on in quick succession are still a power cycle.
     requests: mpsc::UnboundedSender<Request>,
@@ -129,6 +131,7 @@ impl Machine {
             disks: node.spec.disks.iter().enumerate().map(drive).collect::<Result<_>>()?,
             cd: directory.cd(&node.name),
             nvram: directory.nvram(&node.name),
+            steps: Arc::new(Steps::new(directory, &node.name, console.clone())),
             console,
             faults: Faults::of(directory, &node.name),
             state: Mutex::new(state),

@@ -36,12 +36,14 @@ pub(super) async fn netboot(
     };
     let client = |stage| Client { mac, uuid: machine.node.uuid, faults: &machine.faults, firmware, stage };
     let sniffer = machine.faults.has(SimFault::PxeNoDontFragment).then(Sniffer::start).transpose()?;
+    machine.steps.stop_before("DHCP").await;
     let lease = network.lease(&client(stage)).await?;
     let expected = match (firmware, stage) {
         (BootMode::Bios, Stage::LeanIpxe) => BIOS_FULL_LOADER,
         (BootMode::Bios, _) => BIOS_LOADER,
         (BootMode::Uefi, _) => UEFI_LOADER,
     };
+    machine.steps.stop_before("the loader").await;
     let loader = fetch_loader(machine, &lease, stage).await?;
     ensure!(loader == stand_in(expected), "{} is not a loader for {firmware}", lease.file);
     let marked = sniffer.is_some_and(|sniffer| sniffer.saw_dont_fragment(mac, lease.address));
@@ -50,8 +52,10 @@ pub(super) async fn netboot(
         return std::future::pending().await;
     }
 
+    machine.steps.stop_before("iPXE's DHCP").await;
     let lease = network.lease(&client(Stage::Ipxe)).await?;
     machine.console.line(format_args!("ipxe: leased {}; script {}", lease.address, lease.file));
+    machine.steps.stop_before("the boot script").await;
     let loses_one = machine.faults.has(SimFault::SlowSwitchPort);
     Ok(ipxe::chain(&lease, firmware, &machine.console, loses_one).await?.map(|linux| Booted {
         is_ramdisk: linux.kernel == stand_in(KERNEL) && linux.initramfs == stand_in(INITRAMFS),

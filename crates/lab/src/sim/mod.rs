@@ -45,7 +45,7 @@ impl Sim {
             biased;
             () = boot.cut.cancelled() => Ending::Cut,
             () = boot.button.notified() => Ending::ShutDown,
-            ending = self.firmware(machine, boot) => ending,
+            ending = machine.steps.run(Box::pin(self.firmware(machine, boot))) => ending,
             never = machine.console.echo() => never,
         }
     }
@@ -132,6 +132,7 @@ struct Guest<'a> {
 impl Host for Guest<'_> {
     fn print(&self, line: &str) {
         self.machine.console.line(line);
+        self.machine.steps.reach(line);
     }
 
     /// Every lab address is local already, so there is only something to check.

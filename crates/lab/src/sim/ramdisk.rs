@@ -34,8 +34,12 @@ pub(super) async fn run(cmdline: &str, machine: &Machine, boot: &Boot) -> Result
     let late = machine.faults.has(SimFault::LateDisk);
     let early = disks[..disks.len().saturating_sub(late.into())].to_vec();
 
-    let console = machine.console.clone();
-    let console = Arc::new(move |line: &str| console.line(format_args!("undercroft: {line}")));
+    let (console, steps) = (machine.console.clone(), machine.steps.clone());
+    let console = Arc::new(move |line: &str| {
+        let line = format!("undercroft: {line}");
+        console.line(&line);
+        steps.reach(line);
+    });
     let mut agent = undercroft_agent::Machine::new(hardware(machine, boot, early.clone()), console);
     if late {
         let due = Instant::now() + LATENESS;

@@ -5,6 +5,7 @@ use std::future::pending;
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -16,16 +17,21 @@ use parking_lot::Mutex;
 use socket2::{Domain, Protocol, Socket, Type};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
+use tokio_util::io::InspectReader;
 use undercroft_model::MacAddr;
 use undercroft_model::agent::BootParams;
 
+use crate::console::Console;
 use crate::faults::SimFault;
 use crate::guest::http_client;
 use crate::machine::Machine;
+use crate::steps::Steps;
 
 /// How long a slow switch port forwards nothing after the kernel has started.
 const LEARNING: Duration = Duration::from_secs(2);
 const DONT_FRAGMENT: u8 = 0x40;
+/// How much of an image makes a step.
+const STEP_MIB: usize = 2;
 
 /// Keeps UDP packets with their IP headers, which an ordinary socket does not show.
 pub(super) struct Sniffer(Socket);
@@ -63,7 +69,13 @@ pub(super) async fn tamper(params: &mut BootParams, machine: &Machine) -> Result
     };
     if machine.shows(SimFault::SlowSwitchPort) {
         let (listener, server) = divert(&mut params.tls).await?;
-        relays.spawn(forward_late(listener, own, server));
+        relays.spawn(forward(listener, own, server, LEARNING, |_| {}));
+    }
+    if machine.faults.has(SimFault::SingleStep) {
+        let (listener, server) = divert(&mut params.http).await?;
+        let (console, steps) = (machine.console.clone(), machine.steps.clone());
+        let meter = Arc::new(Meter { console, steps, bytes: AtomicUsize::default() });
+        relays.spawn(forward(listener, own, server, Duration::ZERO, move |bytes| meter.add(bytes.len())));
     }
     let (breaks, stalls) =
         (machine.shows(SimFault::BrokenDownloads), machine.shows(SimFault::StalledDownload));
@@ -79,18 +91,50 @@ pub(super) async fn tamper(params: &mut BootParams, machine: &Machine) -> Result
     Ok(relays)
 }
 
-async fn forward_late(listener: TcpListener, own: Ipv4Addr, server: SocketAddrV4) -> io::Result<()> {
+/// Drops connections until `delay` has passed, and shows `see` what the server sends on the later ones.
+async fn forward(
+    listener: TcpListener,
+    own: Ipv4Addr,
+    server: SocketAddrV4,
+    delay: Duration,
+    see: impl Fn(&[u8]) + Clone + Send + 'static,
+) -> io::Result<()> {
     let (began, mut connections) = (Instant::now(), JoinSet::new());
     loop {
         let (mut agent, _) = listener.accept().await?;
-        if began.elapsed() >= LEARNING {
+        if began.elapsed() >= delay {
+            let see = see.clone();
             connections.spawn(async move {
                 // The server knows a node by its address.
                 let socket = TcpSocket::new_v4()?;
                 socket.bind(SocketAddr::from((own, 0)))?;
-                tokio::io::copy_bidirectional(&mut agent, &mut socket.connect(server.into()).await?).await
+                let mut server = InspectReader::new(socket.connect(server.into()).await?, see);
+                tokio::io::copy_bidirectional(&mut agent, &mut server).await
             });
         }
+    }
+}
+
+/// Counts what one boot's agent downloads, headers included, and gives the total when that boot ends.
+struct Meter {
+    console: Console,
+    steps: Arc<Steps>,
+    bytes: AtomicUsize,
+}
+
+impl Meter {
+    fn add(&self, more: usize) {
+        let before = self.bytes.fetch_add(more, Ordering::Relaxed);
+        let [then, now] = [before, before + more].map(|bytes| (bytes >> 20) / STEP_MIB);
+        if now > then {
+            self.steps.reach(format_args!("image: after {} MiB", now * STEP_MIB));
+        }
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.console.note(format_args!("bytes that the agent fetched: {}", self.bytes.get_mut()));
     }
 }
 

@@ -54,7 +54,8 @@ pub async fn serve_ipmi(socket: UdpSocket, login: Login, chassis: Arc<dyn Chassi
         }
         controller.console.end_unless(|session| responder.is_open(session));
         while let Some((holder, payload)) = controller.console.next_payload() {
-            outlet.send(responder.serial_packet(holder.session, &payload), holder.peer).await;
+            let packet = responder.serial_packet(holder.session, &payload);
+            outlet.send(packet.filter(|_| is_awake(&*chassis)), holder.peer).await;
         }
     }
 }
@@ -84,7 +85,7 @@ struct Outlet<'a> {
 
 impl Outlet<'_> {
     async fn send(&mut self, datagram: Option<Vec<u8>>, peer: SocketAddr) {
-        let Some(datagram) = datagram.filter(|_| is_awake(self.chassis)) else { return };
+        let Some(datagram) = datagram else { return };
         // The first one after the fault is switched on is the first to be lost.
         self.count = if self.chassis.ipmi_fault(IpmiFault::Lossy) { self.count + 1 } else { 0 };
         if self.count % 3 != 1 {
