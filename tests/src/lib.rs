@@ -4,14 +4,16 @@
 mod checks;
 mod machines;
 mod site;
+mod steps;
 mod web_server;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Output};
 use std::time::{Duration, Instant};
 
 pub use checks::check_overcloud;
 pub use site::Site;
+pub use steps::{CLEANING, DEPLOY};
 pub use web_server::WebServer;
 
 /// The `undercroft` that was built with these tests.
@@ -47,6 +49,15 @@ pub struct Ran {
 impl Ran {
     pub fn from(command: &mut Command) -> Self {
         let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        Self::of(&output)
+    }
+
+    /// Waits for a command that [`Site::spawn`] started.
+    pub fn after(child: Child) -> Self {
+        Self::of(&child.wait_with_output().unwrap())
+    }
+
+    fn of(output: &Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }

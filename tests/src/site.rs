@@ -1,5 +1,7 @@
 //! A running server, alone or with a lab, and commands against it.
 
+mod own_server;
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -21,6 +23,8 @@ pub struct Site {
     /// The server, or the lab.
     process: Option<Child>,
     namespace: Option<Child>,
+    /// A lab without a server, inside which every command runs.
+    rack: Option<Child>,
     pub url: String,
     pub token: String,
     dir: TempDir,
@@ -28,8 +32,8 @@ pub struct Site {
 
 impl Site {
     fn new() -> Self {
-        let (process, namespace, url, token) = Default::default();
-        Self { process, namespace, url, token, dir: tempfile::tempdir().unwrap() }
+        let (process, namespace, rack, url, token) = Default::default();
+        Self { process, namespace, rack, url, token, dir: tempfile::tempdir().unwrap() }
     }
 
     /// `undercroft lab up` with these options.
@@ -123,6 +127,9 @@ impl Site {
             command
                 .args(["--user", "--net", "--preserve-credentials", "--target", &holder.id().to_string()])
                 .arg(program);
+        } else if self.rack.is_some() {
+            command = Command::new(binary());
+            command.args(["lab", "exec", "--dir", "lab", "--"]).arg(program);
         }
         command.current_dir(&self.dir).stdin(Stdio::null());
         command.env("UNDERCROFT_URL", &self.url).env("UNDERCROFT_TOKEN", &self.token).env("no_proxy", "*");
@@ -234,7 +241,7 @@ fn first_line(child: &mut Child) -> String {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        for child in [&mut self.process, &mut self.namespace].into_iter().flatten() {
+        for child in [&mut self.process, &mut self.namespace, &mut self.rack].into_iter().flatten() {
             let _ = kill_process(Pid::from_child(child), Signal::TERM);
             let _ = child.wait();
         }

@@ -84,6 +84,7 @@ const PACKAGES: &[Package] = &[
     tool(Interop, "chromium", "chromium"),
     tool(Interop, "genisoimage", "genisoimage"),
     tool(Interop, "ipmitool", "ipmitool"),
+    tool(Interop, "nftables", "nft"),
     tool(Interop, "openipmi", "ipmi_sim"),
     tool(Interop, "systemd", "systemd-analyze"),
     tool(Interop, "uidmap", "newuidmap"),

@@ -19,18 +19,27 @@ impl Server {
         if rustix::process::geteuid().is_root() {
             std::os::unix::fs::chown(server.dir.path(), Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        let options = format!("-c listen_addresses='' -c fsync=off -k {}", server.dir.path().display());
-        for (program, args) in [
-            (
-                "initdb",
-                &["--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C"][..],
-            ),
-            ("pg_ctl", &["start", "--wait", "--log=log", "-o", &options]),
-        ] {
-            let output = server.command(program).args(args).output().unwrap();
-            assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
-        }
+        server.run(
+            "initdb",
+            &["--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C"],
+        );
+        server.resume();
         server
+    }
+
+    pub(crate) fn resume(&self) {
+        let options = format!("-c listen_addresses='' -c fsync=off -k {}", self.dir.path().display());
+        self.run("pg_ctl", &["start", "--wait", "--log=log", "-o", &options]);
+    }
+
+    /// Without a checkpoint, as in a crash.
+    pub(crate) fn stop(&self) {
+        let _ = self.command("pg_ctl").args(["stop", "--mode=immediate"]).output();
+    }
+
+    fn run(&self, program: &str, args: &[&str]) {
+        let output = self.command(program).args(args).output().unwrap();
+        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
     }
 
     pub(crate) fn url(&self) -> String {
@@ -49,7 +58,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.command("pg_ctl").args(["stop", "--mode=immediate"]).output();
+        self.stop();
     }
 }
 
