@@ -359,6 +359,8 @@ fn firmware_that_misreports_itself_boots_once_the_operator_names_its_loader() {
     let mut deploy = site.command("node deploy node0 --image overcloud-compute --yes");
     let mut deploy = deploy.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     wait_for_line(&site, "node0", "snponly.efi is not a loader for bios");
+    // The machine can get that far before the server has heard that it is on.
+    eventually("the wait", || site.json("node show node0")["provision_state"] == "wait call-back");
     site.run("node abort node0").succeeded();
     deploy.wait().unwrap();
     assert_eq!(site.api("PATCH", "/v1/nodes/node0", patch).0, 200);
