@@ -111,7 +111,7 @@ pub(crate) enum Fault {
     SeveralSystems(Vec<String>),
     #[error("refused {request}: {why}")]
     Refused { request: String, why: String },
-    #[error("could not serve {request} just now: {why}")]
+    #[error("could not serve {request} just now: {why}; try again later, and restart the BMC if this lasts")]
     Busy { request: String, why: String },
     #[error("does not support {0}")]
     Unsupported(String),

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use undercroft_inventory::NodeAddresses;
-use undercroft_model::{CTLPLANE, Network, Node};
+use undercroft_model::{CTLPLANE, Network, Node, ProvisionState};
 use undercroft_store::Writer;
 
 use crate::Error;
@@ -14,6 +14,11 @@ pub(crate) fn is_movable(node: &Node) -> bool {
         && node.layout.is_none()
         && node.findings.adopted.is_none()
         && !node.state.holds_system()
+}
+
+/// Whether only the operator knows the address of the node's system, and may have left it out or mistyped it.
+pub(crate) fn is_correctable(node: &Node) -> bool {
+    node.findings.adopted.is_some() && node.state == ProvisionState::Active && !node.busy
 }
 
 async fn ctlplane(writer: &mut Writer) -> Result<Network, Error> {

@@ -73,9 +73,7 @@ pub(crate) fn admit(node: &Node, request: &Request, requester: Requester) -> Res
         node.check_unprotected().map_err(|error| Error::Refused(error.to_string()))?;
     }
     let next = match trigger.map(|trigger| (trigger, state.after(trigger))) {
-        Some((trigger, None)) => {
-            return refuse(&format!("is in state {state}, which does not allow {trigger}"));
-        }
+        Some((trigger, None)) => return refuse(&state.refusal(trigger)),
         Some((_, Some(next))) => next,
         None => state,
     };

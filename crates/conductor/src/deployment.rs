@@ -5,9 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use undercroft_disk::{check_preserved, check_root, room};
 use undercroft_inventory::reported_choice;
-use undercroft_model::{
-    Digest, Hint, Image, ImageTable, Layout, NextBoot, Node, ProvisionState, Volume, wire_of,
-};
+use undercroft_model::{Digest, Image, ImageTable, Layout, NextBoot, Node, ProvisionState, Volume, wire_of};
 
 use crate::{Instance, RemoteImage};
 
@@ -47,7 +45,6 @@ impl Deployment {
 
     /// Why the agent would refuse. Without `image`, which may have lost its name, the agent checks the rest.
     pub(crate) fn check(&self, node: &Node, image: Option<&Image>, rebuild: bool) -> Result<(), String> {
-        Hint::parse_all(&node.settings.properties.root_device).map_err(|error| error.to_string())?;
         for attachment in &self.instance.attachments {
             node.require_mac_on(wire_of(&attachment.physical_network)).map_err(|why| format!("it {why}"))?;
         }

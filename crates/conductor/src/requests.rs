@@ -18,6 +18,12 @@ impl Conductor {
         request: Request,
         requester: Requester,
     ) -> Result<(), Error> {
+        if let Request::Adopt { address: Some(address) } = request
+            && addresses::is_correctable(node)
+        {
+            addresses::adopt(writer, node, address, self.settings.address).await?;
+            return self.save(writer, node, node.state).await;
+        }
         let state = admit(node, &request, requester)?;
         let mut next = Node { state, last_error: None, fault: None, ..node.clone() };
         match &request {

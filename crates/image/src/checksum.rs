@@ -12,7 +12,9 @@ use strum::IntoEnumIterator;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    #[error("write an MD5, SHA-1 or SHA-2 checksum in hexadecimal, alone or as in sha256:HEX")]
+    #[error(
+        "write an MD5, SHA-1 or SHA-2 checksum in hexadecimal, alone or as in sha256:HEX; a list of them is a checksum file"
+    )]
     Malformed,
     #[error("the checksum file is not UTF-8 text")]
     NotText,

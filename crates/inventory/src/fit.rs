@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use undercroft_model::{Disk, Flavor, Hint, Node, ProvisionState, check_architecture};
+use undercroft_model::{Disk, Flavor, Node, ProvisionState, check_architecture};
 
 use crate::{Hints, reported_choice};
 
@@ -151,6 +151,6 @@ fn unavailability(node: &Node) -> Option<String> {
     } else if !matches!(node.settings.bmc(), Ok(Some(_))) {
         Some("has no BMC address".into())
     } else {
-        Hint::parse_all(&node.settings.properties.root_device).err().map(|error| error.to_string())
+        None
     }
 }

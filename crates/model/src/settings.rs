@@ -8,7 +8,7 @@ use strum::{Display, EnumString};
 use uuid::Uuid;
 
 use crate::{
-    BmcAccess, BootInterface, BootMode, Driver, DriverInfo, Erase, Hints, Invalid, check_addressable,
+    BmcAccess, BootInterface, BootMode, Driver, DriverInfo, Erase, Hint, Hints, Invalid, check_addressable,
     check_spare, lenient,
 };
 
@@ -131,6 +131,7 @@ impl NodeSettings {
         if out_of_band && self.driver != Driver::Redfish {
             return Err(Invalid::new("virtual media and inspection by Redfish need the driver redfish"));
         }
+        Hint::parse_all(&self.properties.root_device).map_err(|error| Invalid::new(error.to_string()))?;
         check_spare(&self.properties.skip_block_devices).map_err(|error| Invalid::new(error.to_string()))?;
         self.properties.boot_mode().map(drop)
     }

@@ -113,6 +113,19 @@ impl ProvisionState {
         })
     }
 
+    /// Says that a node cannot take `trigger`, and what it can take. It follows the node's name.
+    pub fn refusal(self, trigger: Trigger) -> String {
+        use Trigger::*;
+        let verbs =
+            [Manage, Inspect, Clean, Provide, Deploy, Rebuild, Adopt, Rescue, Unrescue, Undeploy, Abort];
+        let allowed = verbs.into_iter().filter(|verb| self.after(*verb).is_some());
+        let instead = match Vec::from_iter(allowed.map(|verb| verb.to_string())) {
+            allowed if allowed.is_empty() => "wait for that to end".to_owned(),
+            allowed => format!("it allows {}", allowed.join(", ")),
+        };
+        format!("is in state {self}, which does not allow {trigger}; {instead}")
+    }
+
     /// Whether the node stays here until somebody asks for a change.
     pub fn is_resting(self) -> bool {
         use ProvisionState::*;
@@ -159,6 +172,14 @@ mod tests {
         for trigger in [Manage, Inspect, Clean, Provide, Deploy, Abort] {
             assert_eq!([Active, ProvisionState::Rescue].map(|state| state.after(trigger)), [None; 2]);
         }
+    }
+
+    #[test]
+    fn a_refusal_names_the_ways_on() {
+        assert!(
+            DeployFailed.refusal(Provide).ends_with("allow provide; it allows deploy, rebuild, undeploy")
+        );
+        assert!(Deploying.refusal(Abort).ends_with("wait for that to end"));
     }
 
     #[test]

@@ -107,7 +107,9 @@ fn a_running_node_is_adopted_and_rescued_with_its_disk_untouched() {
     site.run("node import lab/instackenv.json").succeeded();
 
     let before = site.switchings();
+    assert!(site.run("node adopt node0").succeeded().stderr.contains("node adopt node0 --address IP"));
     let adopted = &site.json(&format!("node adopt node0 --address {address}"))[0];
+    assert_eq!(adopted["driver_internal_info"]["ctlplane_address"], *address);
     assert_eq!(
         (&adopted["provision_state"], &adopted["power_state"]),
         (&json!("active"), &json!("power on"))

@@ -87,6 +87,7 @@ fn a_partition_image_needs_its_kernel_and_the_boot_loaders() {
 
     let import = "image import a root --kernel vmlinuz --initrd initrd --checksum-file SUMS";
     assert_eq!(site.json(import)["table"]["kind"], "gpt");
+    site.run("image import a root").failed_saying(&["the image a can be booted"]);
     Ran::from(site.command(import).env("PATH", site.path(""))).failed_saying(&["mtools syslinux"]);
     site.run("image import a root --kernel initrd --initrd vmlinuz").failed_saying(&["not a Linux kernel"]);
     site.write("initrd", "altered");

@@ -55,10 +55,8 @@ fn a_stack_that_cannot_be_built_touches_nothing() {
     create("-P Flavour=baremetal").failed_saying(&["Flavour"]);
     create("-P SignalTimeout=0").failed_saying(&["Timeout must be a whole number from 1 to 43200"]);
 
-    site.run(r#"node set node0 --property root_device={"serail":"x"}"#).succeeded();
-    create("--scale NovaCompute=2").failed_saying(&["passed over node0: the device hint \"serail\""]);
-    site.run("node deploy node0 --image overcloud-compute --yes").failed_saying(&["serail"]);
-    site.run("node set node0 --property root_device=").succeeded();
+    site.run(r#"node set node0 --property root_device={"serail":"x"}"#)
+        .failed_saying(&["the device hint \"serail\""]);
 
     site.run("node set node1 --maintenance true").succeeded();
     site.run("node set node2 --resource-class storage").succeeded();

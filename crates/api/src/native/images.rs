@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 use undercroft_client::wire::ImageUpload;
 use undercroft_image::Expected;
-use undercroft_model::{Image, check_name};
+use undercroft_model::{Image, ImageTable, check_name};
 
 use crate::Site;
 use crate::error::{ApiError, Result};
@@ -36,6 +36,14 @@ pub(super) async fn import(
     })?;
     let image = imported.named(name);
     let mut writer = site.store.write().await?;
+    let is_bootable = |image: &Image| image.table != ImageTable::None;
+    if !is_bootable(&image) && writer.entry(&image.name).await?.as_ref().is_some_and(is_bootable) {
+        return Err(ApiError::bad(format!(
+            "the image {} can be booted, but this file has no partition table; check the file, or first delete \
+             that image",
+            image.name
+        )));
+    }
     writer.put_entry(&image).await?;
     writer.commit().await?;
     Ok((StatusCode::CREATED, Json(image)))

@@ -102,7 +102,13 @@ impl<'a> Comparison<'a> {
             sharing.extend(owner.filter(|owner| url.is_none() || bmc_url(&owner.settings).is_none()));
         }
         let [node] = sharing[..] else { return Ok(None) };
-        Ok(Some(node).filter(|node| entry.name.is_none() || node.settings.name.is_none()))
+        // A rule may have named a discovered machine.
+        let is_discovered = node.state == ProvisionState::Enroll
+            && !node.settings.is_fake()
+            && bmc_url(&node.settings).is_none();
+        let may_differ =
+            entry.name.is_none() || node.settings.name.is_none() || (is_discovered && url.is_some());
+        Ok(may_differ.then_some(node))
     }
 
     fn repeated(&self, node: &Node) -> Option<String> {

@@ -118,6 +118,10 @@ impl Entry {
 
     fn take(&mut self, key: Key, field: &Field, record: &Record, notes: &mut Notes) -> Result<(), String> {
         let value = &field.value;
+        let is_prose = matches!(key.meaning, Meaning::Text((_, "description")));
+        if record.is_row && !is_prose && value.text().is_some_and(values::is_formula_error) {
+            return Err("the formula in this cell has failed; correct it, or empty the cell".into());
+        }
         match key.meaning {
             Meaning::Macs => self.take_ports(&structured(value)?, value, notes),
             Meaning::PortGroups => {
@@ -157,7 +161,8 @@ impl Entry {
         if is_number && values::is_scientific(text) {
             return Err("is in scientific notation, which drops digits; write the number out".into());
         }
-        let not_a_size = |unit| format!("must be a whole number of {unit}, or have a unit, as 64 GB does");
+        let not_a_size =
+            |unit| format!("must be a whole number of {unit}, or a size such as 64 GB or 1.92 TB");
         match key.meaning {
             Meaning::Name => {
                 check_name("node", text).map_err(|error| error.to_string())?;
@@ -268,6 +273,9 @@ impl Entry {
             .map_err(|error| error.to_string())?;
         let macs = option("address").or(option("mac")).or(port.text()).ok_or("a port needs an address")?;
         for mac in values::macs(macs)? {
+            if [[0; 6], [0xff; 6]].contains(&mac.0) {
+                return Err(format!("no NIC has the MAC {mac}; leave the MAC out if it is not known"));
+            }
             // A MAC may be listed again, with more to say.
             let port = ListedPort { line, mac, pxe_enabled, physical_network: wire.map(str::to_owned) };
             match self.ports.iter_mut().find(|other| other.mac == mac) {

@@ -11,6 +11,12 @@ pub(super) fn is_placeholder(text: &str) -> bool {
     ["-", "--", "–", "—", "?", "n/a", "na", "none", "null", "tbd"].contains(&text.to_lowercase().as_str())
 }
 
+/// What a spreadsheet saves for a formula that has failed.
+pub(super) fn is_formula_error(text: &str) -> bool {
+    let errors = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#ERROR!"];
+    errors.contains(&text)
+}
+
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
@@ -86,8 +92,19 @@ pub(super) fn whole_number(text: &str) -> Option<u64> {
 /// A size in `wanted` units. `unit` counts unless the text has its own; all are in MiB.
 pub(super) fn size(text: &str, unit: u64, wanted: u64) -> Option<u64> {
     let text = text.to_lowercase();
-    let own = UNITS.into_iter().find_map(|(name, unit)| Some((text.strip_suffix(name)?.trim_end(), unit)));
+    // As lsblk writes them, the units may be one letter.
+    let without = |name: &str| text.strip_suffix(name).or_else(|| text.strip_suffix(name.get(..1)?));
+    let own = UNITS.into_iter().find_map(|(name, unit)| Some((without(name)?.trim_end(), unit)));
     let (number, unit) = own.unwrap_or((&text, unit));
+    if let Some((whole, fraction)) = number.split_once(['.', ','])
+        && (own.is_some() || unit > wanted)
+        && is_digits(whole)
+        && is_digits(fraction)
+        && fraction.len() <= 2
+    {
+        let hundredths: u64 = format!("{whole}{fraction:0<2}").parse().ok()?;
+        return hundredths.checked_mul(unit).map(|scaled| scaled / 100 / wanted);
+    }
     let whole = whole_number(number)?;
     // In a larger unit, 1.920 is as likely a fraction.
     let is_ambiguous = unit > wanted && whole >= 1000 && !is_digits(number);

@@ -11,7 +11,7 @@ use undercroft_model::{ProvisionState, Trigger, protection_refusal};
 use super::bulk::{Batch, Board, Outcome};
 use super::connect::connect;
 use super::node;
-use super::output::{Output, remark};
+use super::output::{Output, remark, warn};
 use super::prompt::Consent;
 use super::selection::Selection;
 
@@ -71,10 +71,7 @@ fn refuse_erasing(node: &Node) -> Result<()> {
 
 fn require(node: &Node, trigger: Trigger) -> Result<()> {
     let (name, state) = (node.label(), node.provision_state);
-    ensure!(
-        state.after(trigger).is_some(),
-        "node {name} is in state {state}, which does not allow {trigger}"
-    );
+    ensure!(state.after(trigger).is_some(), "node {name} {}", state.refusal(trigger));
     Ok(())
 }
 
@@ -209,7 +206,14 @@ pub(super) async fn adopt(name: &str, address: Option<Ipv4Addr>, out: Output) ->
     let client = connect()?;
     let batch = Batch::new(vec![client.node(name).await?], |_| Ok(()));
     let last = ProvisionRequest { address, ..Verb::Adopt.into() };
-    drive(&client, batch, "adopting", |state| from_manageable(state, last.clone())).await.show(out)
+    drive(&client, batch, "adopting", |state| from_manageable(state, last.clone())).await.show(out)?;
+    if address.is_none() {
+        warn([format!(
+            "if its system has an address on ctlplane, that may be given to another node; reserve it with \
+             `undercroft node adopt {name} --address IP`"
+        )]);
+    }
+    Ok(())
 }
 
 /// Neither touches a disk, so a stack's node and a protected one may be rescued too.

@@ -156,7 +156,7 @@ async fn carry_to_available(
     for verb in [Verb::Manage, Verb::Inspect, Verb::Provide] {
         match verb {
             Verb::Manage if node.provision_state == Manageable => continue,
-            Verb::Inspect if !lacks_macs || !client.ports(&id).await?.is_empty() => continue,
+            Verb::Inspect if !lacks_macs => continue,
             _ => client.provision(&id, verb).await?,
         }
         node = board.settle(&node).await?;

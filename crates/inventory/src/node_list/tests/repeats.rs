@@ -123,6 +123,8 @@ fn a_careless_sheet_costs_a_node_neither_its_login_nor_its_identity() {
     for (sheet, problem) in [
         ("name,mac\na,02:00:00:00:00:02", "none of its MACs"),
         ("name,user,password\na,n/a,-", "placeholder"),
+        ("name,password\na,#N/A", "formula in this cell has failed"),
+        ("name,bmc,mac\nb,10.0.0.2,00:00:00:00:00:00", "no NIC has the MAC"),
         ("name,bmc,user,password,mac\nb,10.0.0.2,hunter2,02:00:00:00:00:02", "no cell of the row is missing"),
     ] {
         let report = import(sheet, &stored).report;
@@ -141,4 +143,12 @@ fn a_node_without_a_bmc_is_given_one_by_its_mac() {
         (found.nodes[0].id, found.nodes[0].settings.driver.to_string()),
         (discovered[0].id, "redfish".into())
     );
+}
+
+#[test]
+fn a_discovered_node_takes_the_name_that_the_list_has_for_its_mac() {
+    let discovered = nodes("nodes: [{name: sw1-7, driver: ipmi, ports: [{address: '02:00:00:00:00:01'}]}]");
+    let found = import("name,bmc,user,password,mac\nr7,10.0.0.1,root,x,02:00:00:00:00:01", &discovered);
+    assert_notes(&found.report.problems, &[]);
+    assert_eq!((found.nodes[0].id, found.nodes[0].label()), (discovered[0].id, "r7".into()));
 }

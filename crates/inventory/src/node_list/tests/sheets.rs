@@ -80,3 +80,11 @@ fn what_a_spreadsheet_has_spoiled_is_refused_with_the_cause() {
     let rounded = import("name,bmc,ram,capabilities\na,b,1.31E+05,profile=db", &[]);
     assert_notes(&rounded.report.problems, &[(2, "scientific notation"), (2, "NAME:VALUE")]);
 }
+
+#[test]
+fn sizes_are_read_as_vendors_and_lsblk_write_them() {
+    for (size, gib) in [("1.92 TB", 1966), ("1,5TB", 1536), ("960G", 960), ("894.3G", 894), ("1,024", 1024)] {
+        let read = nodes(format!("name;bmc;disk\na;bmc-a;{size}"));
+        assert_eq!(read[0].settings.properties.local_gb, Some(gib), "{size}");
+    }
+}

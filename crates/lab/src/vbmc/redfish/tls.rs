@@ -1,6 +1,6 @@
 //! TLS with a self-signed certificate, as BMCs are shipped.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use axum::Router;
@@ -44,8 +44,11 @@ fn self_signed(provider: &CryptoProvider) -> Result<Arc<CertifiedKey>> {
 pub(super) async fn serve(listener: TcpListener, router: Router, chassis: Arc<dyn Chassis>) -> Result<()> {
     #[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
     let provider = Arc::new(ring::default_provider());
-    let certificates =
-        Certificates { chassis, usual: self_signed(&provider)?, other: self_signed(&provider)? };
+    // A BMC listens both inside the lab and outside it, and must show one certificate on both sides.
+    static KEYS: OnceLock<[Arc<CertifiedKey>; 2]> = OnceLock::new();
+    let made = [self_signed(&provider)?, self_signed(&provider)?];
+    let [usual, other] = KEYS.get_or_init(|| made).clone();
+    let certificates = Certificates { chassis, usual, other };
     let mut config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()

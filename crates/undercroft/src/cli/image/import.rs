@@ -14,7 +14,7 @@ use undercroft_model::{Image, check_name};
 
 use super::fetch::{Fetcher, Location};
 use crate::cli::connect::connect;
-use crate::cli::output::warn;
+use crate::cli::output::{remark, warn};
 use crate::cli::progress::Meter;
 
 /// A kernel and an initrd are held in memory.
@@ -57,7 +57,7 @@ impl Import {
         check_name("image", &self.name)?;
         let client = connect()?;
         // A refusal would otherwise come after the download, and show only as a broken upload.
-        client.images().await?;
+        let replaced = client.images().await?.into_iter().find(|image| image.name == self.name);
 
         let sums = self.checksum_file().await?;
         let (file, format) = match (&self.kernel, &self.initrd) {
@@ -71,7 +71,11 @@ impl Import {
         let meter = Arc::new(Meter::bytes(format!("importing {}", self.name)));
         let imported = client.import_image_as(&self.name, &upload, metered(file, meter.clone())?).await;
         meter.finish();
-        imported.with_context(|| self.source.to_string())
+        let image = imported.with_context(|| self.source.to_string())?;
+        if let Some(old) = replaced.filter(|old| old.digest != image.digest) {
+            remark(format!("this replaces the image {:.12}; deployed nodes keep it", old.digest.to_string()));
+        }
+        Ok(image)
     }
 
     fn expected(&self) -> Expected {
