@@ -388,7 +388,7 @@ paths:
   /readyz:
     get:
       operationId: checkReadiness
-      summary: Whether the database answers
+      summary: Whether the database answers, and the server has its lease
       security: []
       responses:
         "200": {description: It does., content: {text/plain: {}}}
@@ -641,7 +641,7 @@ components:
         advice: {type: [string, "null"]}
     Cause:
       type: [string, "null"]
-      enum: [bmc_silent, login_refused, bmc_failed, override_ignored, no_dhcp, unknown_mac, dhcp_unanswered,
+      enum: [no_server, bmc_silent, login_refused, bmc_failed, override_ignored, no_dhcp, unknown_mac, dhcp_unanswered,
              offer_not_taken, no_loader, no_script, no_iso, no_kernel, no_agent, wrong_machine, no_disk,
              write_failed, agent_silent, agent_failed, aborted, no_metadata, no_signal, signalled_failure, null]
     Operation:

@@ -13,8 +13,14 @@ CREATE TABLE site (
     sealed_value TEXT NOT NULL
 );
 
+-- `id` is of the data directory, `run` of the process, and `term` of its unbroken heartbeats: NULL once they end.
 CREATE TABLE server (
-    id TEXT PRIMARY KEY,
+    name TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
+    run TEXT NOT NULL,
+    term TEXT,
+    conductor_groups TEXT NOT NULL,
+    started_at BIGINT NOT NULL,
     heartbeat_at BIGINT NOT NULL
 );
 
@@ -23,7 +29,9 @@ CREATE TABLE operation (
     subject_id TEXT PRIMARY KEY,
     kind TEXT NOT NULL,
     id TEXT NOT NULL,
+    -- A server's term. An operation that replaces another keeps its owner, who has yet to take it.
     owner_id TEXT,
+    taken BIGINT NOT NULL,
     epoch BIGINT NOT NULL,
     started_at BIGINT NOT NULL,
     sealed_progress TEXT NOT NULL
@@ -82,6 +90,8 @@ CREATE TABLE node (
     -- These two repeat parts of the settings, to keep them unique.
     name TEXT UNIQUE,
     bmc TEXT UNIQUE,
+    -- Repeats a part of the settings, for claiming operations.
+    conductor_group TEXT NOT NULL,
     sealed_settings TEXT NOT NULL,
     state TEXT NOT NULL,
     target_state TEXT,
@@ -106,6 +116,13 @@ CREATE TABLE node (
 );
 CREATE INDEX node_stack ON node (stack_id);
 CREATE INDEX node_instance ON node (instance_id);
+
+-- On PostgreSQL, the last change to each node, its deletion included, for the other servers to follow.
+CREATE TABLE node_change (
+    node_id TEXT PRIMARY KEY,
+    position BIGINT NOT NULL
+);
+CREATE INDEX node_change_position ON node_change (position);
 
 CREATE TABLE port (
     id TEXT PRIMARY KEY,

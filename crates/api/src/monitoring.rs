@@ -68,7 +68,8 @@ async fn count(State(requests): State<Requests>, request: Request, next: Next) -
 
 async fn ready(State(site): State<Site>) -> (StatusCode, &'static str) {
     match site.store.ping().await {
-        Ok(()) => (StatusCode::OK, "ok\n"),
+        Ok(()) if site.store.term().holds() => (StatusCode::OK, "ok\n"),
+        Ok(()) => (StatusCode::SERVICE_UNAVAILABLE, "this server has lost its lease\n"),
         Err(error) => {
             tracing::warn!(%error, "not ready");
             (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n")

@@ -5,6 +5,8 @@ use std::time::Duration;
 use undercroft_ipmi::BadCredentials;
 use undercroft_model::{BmcUrl, BootDevice, Cause, Fingerprint, IpmiPrivilege};
 
+use crate::Fenced;
+
 /// Displays as a whole message: which BMC, what was seen, and what to do.
 #[derive(Debug, thiserror::Error)]
 #[error("BMC {url} {fault}")]
@@ -122,6 +124,8 @@ pub(crate) enum Fault {
          that its firmware settings allow a boot override"
     )]
     OverrideIgnored(BootDevice, Duration),
+    #[error("was asked no more, since this server has lost its lease; check that it reaches the database")]
+    Fenced(#[from] Fenced),
     #[error("{0}")]
     Unconfirmed(String),
 }

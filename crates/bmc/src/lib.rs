@@ -7,6 +7,7 @@ mod boot;
 mod capability;
 mod console;
 mod error;
+mod fence;
 mod ipmi;
 mod pace;
 mod power;
@@ -24,6 +25,7 @@ use crate::capability::{Boot, Describe, Monitor, Power, PowerAction};
 pub use crate::console::Console;
 pub use crate::error::BmcError;
 use crate::error::Fault;
+pub use crate::fence::{Fence, Fenced};
 use crate::ipmi::Ipmi;
 use crate::redfish::Redfish;
 pub use crate::redfish::{Certificate, certificate};
@@ -90,11 +92,16 @@ macro_rules! with_driver {
 
 impl Bmc {
     pub fn new(access: BmcAccess, options: Options) -> Self {
+        Self::fenced(access, options, Fence::default())
+    }
+
+    /// Sends nothing while `fence` is shut: no request, no retransmission, and no logout.
+    pub fn fenced(access: BmcAccess, options: Options, fence: Fence) -> Self {
         let url = access.url.clone();
         let driver = match url.protocol {
-            BmcProtocol::Ipmi => Driver::Ipmi(Box::new(Ipmi::new(access, options))),
+            BmcProtocol::Ipmi => Driver::Ipmi(Box::new(Ipmi::new(access, options, fence))),
             BmcProtocol::Redfish | BmcProtocol::RedfishHttp => {
-                Driver::Redfish(Box::new(Redfish::new(access, options)))
+                Driver::Redfish(Box::new(Redfish::new(access, options, fence)))
             }
         };
         Self { url, options, driver }

@@ -1,22 +1,28 @@
 //! What each node is doing at this moment, for progress displays. It follows the events and is not stored.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use undercroft_model::{Digest, Event, EventKind, EventSink, Severity};
-use undercroft_store::Recorder;
+use undercroft_store::{Recorder, Teller};
 use uuid::Uuid;
 
-#[derive(Clone, Debug)]
+use crate::hints::Hint;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Activity {
-    pub stage: &'static str,
+    pub stage: Cow<'static, str>,
     pub percent: Option<u8>,
 }
 
 /// Passes events on to the timeline, noting the stage that they show.
 pub(crate) struct Tracker {
     pub(crate) recorder: Recorder,
-    latest: Mutex<HashMap<Uuid, Activity>>,
+    others: Teller,
+    latest: Mutex<HashMap<Uuid, (Timestamp, Activity)>>,
     boots: Mutex<HashMap<Uuid, BootTrail>>,
 }
 
@@ -29,19 +35,34 @@ struct BootTrail {
 }
 
 impl Tracker {
-    pub(crate) fn new(recorder: Recorder) -> Self {
-        Self { recorder, latest: Mutex::default(), boots: Mutex::default() }
+    pub(crate) fn new(recorder: Recorder, others: Teller) -> Self {
+        Self { recorder, others, latest: Mutex::default(), boots: Mutex::default() }
     }
 
     pub(crate) fn get(&self, node: Uuid) -> Option<Activity> {
-        self.latest.lock().get(&node).cloned()
+        self.latest.lock().get(&node).map(|(_, activity)| activity.clone())
     }
 
     pub(crate) fn set(&self, node: Uuid, stage: &'static str, percent: Option<u8>) {
-        self.latest.lock().insert(node, Activity { stage, percent });
+        let (now, activity) = (Timestamp::now(), Activity { stage: stage.into(), percent });
+        self.others.tell(&Hint::Activity(node, now, activity.clone()));
+        self.latest.lock().insert(node, (now, activity));
+    }
+
+    /// Takes another server's word, unless this one has seen something since.
+    pub(crate) fn heard(&self, node: Uuid, at: Timestamp, activity: Activity) {
+        let mut latest = self.latest.lock();
+        if latest.get(&node).is_none_or(|(known, _)| *known <= at) {
+            latest.insert(node, (at, activity));
+        }
     }
 
     pub(crate) fn begin_boot(&self, node: Uuid) {
+        self.others.tell(&Hint::Boot(node));
+        self.forget_boot(node);
+    }
+
+    pub(crate) fn forget_boot(&self, node: Uuid) {
         self.boots.lock().remove(&node);
     }
 

@@ -1,5 +1,6 @@
 //! A summary of every node, in memory, that says what has changed since a reader last looked.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -22,7 +23,7 @@ struct Summary {
     power: Option<String>,
     /// Whether its state or its power is changing.
     working: bool,
-    stage: Option<&'static str>,
+    stage: Option<Cow<'static, str>>,
     percent: Option<u8>,
     error: Option<String>,
     maintenance: bool,
@@ -102,7 +103,7 @@ impl Ledger {
     fn note_progress(&mut self, activity: impl Fn(Uuid) -> Option<Activity>) {
         for (version, node) in self.nodes.values_mut().filter(|(_, node)| node.working) {
             let now = activity(node.uuid).map_or((None, None), |now| (Some(now.stage), now.percent));
-            if (node.stage, node.percent) != now {
+            if node.stage != now.0 || node.percent != now.1 {
                 let node = Arc::make_mut(node);
                 (node.stage, node.percent) = now;
                 self.version += 1;
@@ -169,7 +170,7 @@ mod tests {
         assert_eq!((idle.complete, idle.nodes.len()), (false, 0));
 
         fleet.changed(node.id, Some(&Node { state: ProvisionState::Deploying, ..node }));
-        let writing = |percent| move |_| Some(Activity { stage: "writing", percent: Some(percent) });
+        let writing = |percent| move |_| Some(Activity { stage: "writing".into(), percent: Some(percent) });
         let mut cursor = idle.cursor;
         for (percent, expected) in [(10, vec![Some(10)]), (10, vec![]), (60, vec![Some(60)])] {
             let changes = fleet.since(&cursor, writing(percent));

@@ -15,6 +15,8 @@ mod discovery;
 mod error;
 mod fake;
 mod fleet;
+mod groups;
+mod hints;
 mod identity;
 mod inspection;
 mod job;

@@ -40,6 +40,7 @@ impl Conductor {
                 let before = std::mem::replace(node, next).state;
                 return self.rehearse(writer, node, job, before).await;
             }
+            self.require_server(writer, node, requester).await?;
             job.await_image(&mut next);
             if let Some(boot) = job.boots() {
                 let finds_macs =

@@ -8,9 +8,10 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::mpsc;
 use undercroft_model::{Identity, MacAddr, NextBoot, Node, hostname};
 use undercroft_netboot::{Asking, Host, Hosts};
-use undercroft_store::NodeObserver;
+use undercroft_store::{NodeObserver, Teller};
 use uuid::Uuid;
 
+use crate::hints::Hint;
 use crate::strangers::Strangers;
 use crate::{Settings, addresses, identity};
 
@@ -46,6 +47,7 @@ pub(crate) struct Roster {
     discovery_limit: Option<usize>,
     sightings: mpsc::Sender<Sighting>,
     pub(crate) strangers: Mutex<Strangers>,
+    others: Teller,
 }
 
 struct Entry {
@@ -115,11 +117,17 @@ impl Tables {
 }
 
 impl Roster {
-    pub(crate) fn new(settings: &Settings) -> (Self, mpsc::Receiver<Sighting>) {
+    pub(crate) fn new(settings: &Settings, others: Teller) -> (Self, mpsc::Receiver<Sighting>) {
         let (sightings, receiver) = mpsc::channel(QUEUED_SIGHTINGS);
         let discovery_limit = settings.discovery.then_some(settings.discovery_limit);
         (
-            Self { tables: RwLock::default(), discovery_limit, sightings, strangers: Mutex::default() },
+            Self {
+                tables: RwLock::default(),
+                discovery_limit,
+                sightings,
+                strangers: Mutex::default(),
+                others,
+            },
             receiver,
         )
     }
@@ -203,6 +211,7 @@ impl Hosts for Roster {
         let identity = Identity::genuine(None, asking.guid);
         if self.by_mac(asking.mac).is_none() {
             self.strangers.lock().saw(asking.mac, identity.clone(), Timestamp::now());
+            self.others.tell(&Hint::Stranger(asking.mac, asking.guid));
         }
         let asker = Asker { mac: asking.mac, identity, rack: asking.rack.map(str::to_owned) };
         if self.errand(&asker).is_some() {

@@ -44,11 +44,11 @@ impl NodeObserver for Copies {
 
 impl Conductor {
     pub async fn new(store: Store, settings: Settings) -> Result<Arc<Self>, Error> {
-        let (roster, sightings) = Roster::new(&settings);
+        let (roster, sightings) = Roster::new(&settings, store.teller());
         let (roster, sightings, queues) = (Arc::new(roster), sightings.into(), Queues::new(&settings));
         let fleet = Arc::<Fleet>::default();
         store.observe(Arc::new(Copies(roster.clone(), fleet.clone()))).await?;
-        let tracker = Arc::new(Tracker::new(Recorder::start(store.clone())));
+        let tracker = Arc::new(Tracker::new(Recorder::start(store.clone()), store.teller()));
         let (lines, tapes, node_turns) = Default::default();
         Ok(Arc::new(Self {
             store,
@@ -64,11 +64,11 @@ impl Conductor {
         }))
     }
 
-    /// Carries out node operations and syncs power until dropped. What is cut short is taken up at the
-    /// next start.
-    pub async fn run(self: Arc<Self>, server: Uuid) {
-        let dispatch = self.store.dispatch(Work::Node, server, |lease| self.clone().work(lease));
-        tokio::join!(dispatch, self.sync_power(), self.follow_sightings());
+    /// Carries out node operations and syncs power until dropped, once the store has joined its site. What is
+    /// cut short is taken up by another server, or at the next start.
+    pub async fn run(self: Arc<Self>) {
+        let dispatch = self.store.dispatch(Work::Node, |lease, term| self.clone().work(lease, term));
+        tokio::join!(dispatch, self.sync_power(), self.follow_sightings(), self.follow_hints());
     }
 
     pub fn hosts(&self) -> Arc<dyn Hosts> {

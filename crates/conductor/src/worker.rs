@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use undercroft_model::{Cause, Driver, Event, EventKind, EventSink, Mark, Node, ProvisionState, Severity};
-use undercroft_store::{Lease, Reader, Work, Writer};
+use undercroft_store::{Lease, Reader, Term, Work, Writer};
 
 use crate::bmc::{Learned, Recording, Vigil};
 use crate::job::{Failure, Goal, Job, Step, Waiting};
@@ -16,15 +16,15 @@ const RETRY_PAUSE: Duration = Duration::from_secs(2);
 pub(crate) const SAFETY_NET: Duration = Duration::from_secs(30);
 
 impl Conductor {
-    pub(crate) async fn work(self: Arc<Self>, lease: Lease) {
-        while let Err(error) = self.advance(lease).await {
+    pub(crate) async fn work(self: Arc<Self>, lease: Lease, term: Term) {
+        while let Err(error) = self.advance(lease, &term).await {
             tracing::error!(node = %lease.subject, %error, "a step could not be recorded, and will be repeated");
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
 
     /// Returns when the job is over or no longer ours.
-    async fn advance(self: &Arc<Self>, lease: Lease) -> Result<(), Error> {
+    async fn advance(self: &Arc<Self>, lease: Lease, term: &Term) -> Result<(), Error> {
         let mut changes = self.store.watch(lease.subject);
         let (mut announced, mut recording, mut vigil) = (None, None, None);
         self.resume(lease).await?;
@@ -36,18 +36,28 @@ impl Conductor {
                 self.announce(&node, step);
                 vigil = (step == Step::AwaitOutcome).then(|| Vigil::start(&self.settings));
                 if step.is_wait() && self.is_recorded(&node, &job) {
-                    recording.get_or_insert_with(|| Recording::start(self, node.id)).powered_on(&node);
+                    recording
+                        .get_or_insert_with(|| Recording::start(self, node.id, term.clone()))
+                        .powered_on(&node);
                 }
             }
             if let Some(remote) = job.awaited_image() {
                 drop(turn);
                 self.fetch_image(lease, remote).await?;
             } else if !step.is_wait() {
-                let (learned, result) = self.drive_bmc(&node, &job, step).await;
+                // Another server may answer the machine's DHCP, from its own memory.
+                if matches!(step, Step::Netboot | Step::BootDisk) && !self.store.settle().await? {
+                    tracing::warn!(node = %node.label(), "not every server has confirmed that it knows of this boot");
+                }
+                let (learned, result) = self.drive_bmc(term, &node, &job, step).await;
+                // A step that the fence cut short is no failure of the node's. The next owner repeats it.
+                if !term.holds() {
+                    return Ok(());
+                }
                 self.end_step(lease, learned, result).await?;
             } else if let Waiting::Still(left) = job.waiting(Timestamp::now(), &self.settings) {
                 if let Some(vigil) = &mut vigil
-                    && vigil.finds_power_lost(self, &node).await
+                    && vigil.finds_power_lost(self, term, &node).await
                 {
                     self.lose_power(lease).await?;
                     continue;

@@ -47,9 +47,14 @@ impl ChunkStore {
         Ok(Collector { store: self.clone(), _lock: self.lock(File::try_lock).await? })
     }
 
+    /// Whether a server has used it.
+    pub fn is_claimed(&self) -> bool {
+        self.dir.join(OWNER).exists()
+    }
+
     /// Makes the store this site's, unless it is another's.
     pub fn claim(&self, site: Uuid) -> Result<(), Error> {
-        if !self.dir.join(OWNER).exists() {
+        if !self.is_claimed() {
             publish(&self.dir, OWNER, format!("{site}\n").as_bytes())?;
         }
         Ok(())

@@ -9,6 +9,7 @@ use strum::{Display, EnumString};
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Cause {
+    NoServer,
     BmcSilent,
     LoginRefused,
     BmcFailed,

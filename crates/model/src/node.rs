@@ -52,6 +52,8 @@ pub struct Node {
     pub address: Option<Ipv4Addr>,
     /// Whether an operation is under way.
     pub busy: bool,
+    /// The name of the server that has claimed it.
+    pub worker: Option<String>,
 }
 
 /// What is known of a node's machine besides the agent's last report.
@@ -177,6 +179,7 @@ impl Node {
             ports: Vec::new(),
             address: None,
             busy: false,
+            worker: None,
         }
     }
 

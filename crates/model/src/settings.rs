@@ -41,6 +41,8 @@ pub struct NodeSettings {
     pub owner: Option<String>,
     pub lessee: Option<String>,
     pub shard: Option<String>,
+    /// Only the servers of this group talk to its BMC.
+    pub conductor_group: Option<String>,
     /// True keeps the node from becoming available again.
     #[serde(default, deserialize_with = "lenient::flag")]
     pub retired: Option<bool>,
@@ -117,6 +119,7 @@ pub fn check_architecture(name: &str) -> Result<(), String> {
 impl NodeSettings {
     pub fn validate(&self) -> Result<(), Invalid> {
         self.name.iter().try_for_each(|name| check_addressable("node", name))?;
+        crate::check_group(self.group())?;
         self.bmc()?;
         self.loader()?;
         // Other keys are kept as given, but a slip in one of these would cost a disk.
@@ -147,6 +150,11 @@ impl NodeSettings {
 
     pub fn bmc(&self) -> Result<Option<BmcAccess>, Invalid> {
         self.driver_info.access(self.driver)
+    }
+
+    /// The default group's name is empty.
+    pub fn group(&self) -> &str {
+        self.conductor_group.as_deref().unwrap_or_default()
     }
 
     pub fn is_fake(&self) -> bool {

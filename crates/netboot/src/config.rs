@@ -16,6 +16,8 @@ pub struct Config {
     pub interface: String,
     /// The server's address on that interface.
     pub address: Ipv4Addr,
+    /// Whether the address moves between servers. Only the one that has it answers DHCP.
+    pub floating: bool,
     pub http_port: u16,
     pub tls_port: u16,
     /// The hash of the site's certificate, for the agent.

@@ -1,7 +1,7 @@
 //! Sockets that hear one interface only.
 
 use std::io;
-use std::net::SocketAddrV4;
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::Duration;
 
 use rustix::net::netdevice;
@@ -10,12 +10,15 @@ use socket2::{Domain, SockAddr, SockAddrStorage, SockFilter, Socket, Type};
 use tokio::io::unix::AsyncFd;
 use tokio::net::UdpSocket;
 
+use crate::Config;
+
 /// Room for a whole rack that powers on at once. The kernel may grant less.
 const RECEIVE_BUFFER: usize = 4 << 20;
 
-pub(crate) fn udp(interface: &str, address: SocketAddrV4) -> io::Result<UdpSocket> {
+pub(crate) fn udp(config: &Config, address: SocketAddrV4) -> io::Result<UdpSocket> {
     let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
-    socket.bind_device(Some(interface.as_bytes()))?;
+    socket.bind_device(Some(config.interface.as_bytes()))?;
+    socket.set_freebind_v4(config.floating)?;
     socket.set_broadcast(true)?;
     socket.set_nonblocking(true)?;
     socket.set_recv_buffer_size(RECEIVE_BUFFER)?;
@@ -23,6 +26,13 @@ pub(crate) fn udp(interface: &str, address: SocketAddrV4) -> io::Result<UdpSocke
     set_ip_mtu_discover(&socket, Ipv4PathMtuDiscovery::DONT)?;
     socket.bind(&address.into())?;
     UdpSocket::from_std(socket.into())
+}
+
+/// Whether the address is on another machine just now. Connecting sends nothing, and fails even where the
+/// system lets a program bind any address.
+pub(crate) fn is_elsewhere(address: Ipv4Addr) -> bool {
+    let tried = std::net::UdpSocket::bind((address, 0)).and_then(|socket| socket.connect((address, 9)));
+    tried.is_err_and(|error| matches!(error.raw_os_error(), Some(libc::EADDRNOTAVAIL | libc::ENETUNREACH)))
 }
 
 /// Hears the packets of one Ethernet type that pass `filter`, from their network header on.

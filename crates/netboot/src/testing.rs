@@ -45,6 +45,7 @@ pub(crate) fn config() -> Config {
         router_advertisements: true,
         reply_delay: Duration::ZERO,
         tftp_block_size: None,
+        floating: false,
     }
 }
 

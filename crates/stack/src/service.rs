@@ -69,8 +69,8 @@ impl Stacks {
     }
 
     /// Carries out stack operations until dropped. What is cut short is taken up at the next start.
-    pub async fn run(self: Arc<Self>, server: Uuid) {
-        self.store.dispatch(Work::Stack, server, |lease| self.clone().work(lease)).await;
+    pub async fn run(self: Arc<Self>) {
+        self.store.dispatch(Work::Stack, |lease, _| self.clone().work(lease)).await;
     }
 
     pub async fn plan_create(&self, request: NewStack) -> Result<Plan, Error> {

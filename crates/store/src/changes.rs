@@ -1,6 +1,6 @@
 //! Wakes whoever waits for a node, a stack or new work.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -8,7 +8,8 @@ use tokio::sync::watch;
 use undercroft_model::Node;
 use uuid::Uuid;
 
-/// Keeps a copy of the nodes in memory. It is told of commits in their order, before they are acknowledged.
+/// Keeps a copy of the nodes in memory. It is told of this process's commits before they are acknowledged, and
+/// of other servers' soon after. Within a write transaction it has been told of all.
 pub trait NodeObserver: Send + Sync {
     /// `node` is `None` when it was deleted.
     fn changed(&self, id: Uuid, node: Option<&Node>);
@@ -18,6 +19,7 @@ pub trait NodeObserver: Send + Sync {
 pub(crate) struct Changes {
     watched: Mutex<HashMap<Uuid, watch::Sender<()>>>,
     pub(crate) observer: OnceLock<Arc<dyn NodeObserver>>,
+    shown: Mutex<HashSet<Uuid>>,
 }
 
 impl Changes {
@@ -30,6 +32,24 @@ impl Changes {
         if let Some(sender) = self.watched.lock().get(&topic) {
             sender.send_replace(());
         }
+    }
+
+    pub(crate) fn announce_all(&self) {
+        self.watched.lock().values().for_each(|sender| sender.send_replace(()));
+    }
+
+    pub(crate) fn show(&self, id: Uuid, node: Option<&Node>) {
+        let Some(observer) = self.observer.get() else { return };
+        match node {
+            Some(_) => self.shown.lock().insert(id),
+            None => self.shown.lock().remove(&id),
+        };
+        observer.changed(id, node);
+    }
+
+    /// The nodes that the observer has.
+    pub(crate) fn shown(&self) -> HashSet<Uuid> {
+        self.shown.lock().clone()
     }
 }
 

@@ -2,7 +2,8 @@
 
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, SqlSafeStr, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, SqlSafeStr, Transaction};
+use uuid::Uuid;
 
 use crate::Error;
 use crate::row::Columns;
@@ -76,12 +77,15 @@ impl Backend {
     }
 
     /// Begins a transaction that excludes every other writer, in other processes too.
-    pub(crate) async fn begin(self, pool: &AnyPool) -> Result<Transaction<'static, Any>, Error> {
+    pub(crate) async fn begin(self, pool: &AnyPool, term: Uuid) -> sqlx::Result<Transaction<'static, Any>> {
         let statement = match self {
-            Self::Sqlite => "BEGIN IMMEDIATE",
-            Self::Postgres => "BEGIN; SELECT pg_advisory_xact_lock(6385)",
+            Self::Sqlite => "BEGIN IMMEDIATE".into(),
+            // By that name, other servers know whose it is if it stalls.
+            Self::Postgres => format!(
+                "BEGIN; SET LOCAL application_name = 'undercroft writer {term}'; SELECT pg_advisory_xact_lock(6385)"
+            ),
         };
-        Ok(pool.begin_with(statement).await?)
+        pool.begin_with(AssertSqlSafe(statement)).await
     }
 
     /// Begins a transaction that sees no commit after its first query, and holds up no writer.

@@ -11,8 +11,12 @@ pub enum Error {
         ours = crate::FORMAT
     )]
     Newer(i64),
-    #[error("the site key does not open this database; restore the site-key file that was made with it")]
+    #[error(
+        "the site key does not open this database; restore the site-key file that was made with it, or copy it from another of the site's servers"
+    )]
     WrongKey,
+    #[error("this server has been out of touch with the database")]
+    CutOff,
     #[error("the database holds a damaged {0}")]
     Damaged(String),
     /// The request clashes with what is stored; the text says with what.
@@ -28,7 +32,7 @@ impl Error {
         const AWAY: &str = "the server's database does not answer; try again when it is back";
         const FULL: &str = "the disk of the server's database is full; free some space there, and try again";
         match self {
-            Self::Database(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut) => Some(AWAY),
+            Self::Database(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut) | Self::CutOff => Some(AWAY),
             Self::Database(sqlx::Error::Database(error)) => match &*error.code()? {
                 // PostgreSQL is stopping, has crashed, or is starting.
                 "57P01" | "57P02" | "57P03" => Some(AWAY),

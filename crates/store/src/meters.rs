@@ -20,7 +20,7 @@ struct Census {
     query: &'static str,
 }
 
-const CENSUSES: [Census; 4] = [
+const CENSUSES: [Census; 5] = [
     Census {
         name: "undercroft_nodes",
         help: "Nodes, by provision state, power state and maintenance.",
@@ -46,6 +46,13 @@ const CENSUSES: [Census; 4] = [
         help: "Imported images.",
         labels: &[],
         query: "SELECT COUNT(*) AS n FROM image",
+    },
+    Census {
+        name: "undercroft_servers",
+        help: "The site's servers, by whether they hold a lease.",
+        labels: &["alive"],
+        query: "SELECT CASE WHEN term IS NULL THEN 'false' ELSE 'true' END AS alive, COUNT(*) AS n
+                FROM server GROUP BY 1",
     },
 ];
 

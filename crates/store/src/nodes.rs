@@ -15,11 +15,13 @@ macro_rules! nodes_where {
     ($condition:literal) => {
         sqlx::query(concat!(
             "SELECT node.*, address.address, operation.id AS operation_id, allocation.id AS allocation_id, ",
+            "server.name AS worker, ",
             port_columns!(),
             " FROM node
              LEFT JOIN allocation ON allocation.node_id = node.id
              LEFT JOIN address ON address.node_id = node.id AND address.network = 'ctlplane'
              LEFT JOIN operation ON operation.subject_id = node.id
+             LEFT JOIN server ON server.term = operation.owner_id
              LEFT JOIN port ON port.node_id = node.id
              WHERE ",
             $condition,
@@ -47,6 +49,11 @@ impl Reader {
 
     pub async fn node(&mut self, id: Uuid) -> Result<Option<Node>, Error> {
         Ok(self.load_nodes(nodes_where!("node.id = $1").bind(text(id))).await?.pop())
+    }
+
+    pub(crate) async fn nodes_changed_after(&mut self, position: i64) -> Result<Vec<Node>, Error> {
+        let query = nodes_where!("node.id IN (SELECT node_id FROM node_change WHERE position > $1)");
+        self.load_nodes(query.bind(position)).await
     }
 
     /// The node with this UUID or name.
@@ -129,6 +136,7 @@ impl Reader {
             ports: Vec::new(),
             address: row.maybe_number("address")?.map(catalog::address).transpose()?,
             busy: row.maybe::<Uuid>("operation_id")?.is_some(),
+            worker: row.maybe("worker")?,
         })
     }
 }
@@ -184,14 +192,14 @@ impl Writer {
             "INSERT INTO node (id, position, created_at, name, bmc, sealed_settings, state, target_state, power,
                  target_power, last_error, maintenance, maintenance_reason, instance_id, stack_id, next_boot,
                  hardware, updated_at, provision_updated_at, fault, protected, protected_reason, layout,
-                 media, findings)
+                 media, findings, conductor_group)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-                 $20, $21, $22, $23, $24, $25)
+                 $20, $21, $22, $23, $24, $25, $26)
              ON CONFLICT (id) DO UPDATE SET name = $4, bmc = $5, sealed_settings = $6, state = $7,
                  target_state = $8, power = $9, target_power = $10, last_error = $11, maintenance = $12,
                  maintenance_reason = $13, instance_id = $14, stack_id = $15, next_boot = $16, hardware = $17,
                  updated_at = $18, provision_updated_at = $19, fault = $20, protected = $21,
-                 protected_reason = $22, layout = $23, media = $24, findings = $25",
+                 protected_reason = $22, layout = $23, media = $24, findings = $25, conductor_group = $26",
         )
         .bind(text(node.id))
         .bind(position)
@@ -217,7 +225,8 @@ impl Writer {
         .bind(maybe_text(node.protected_reason.as_ref()))
         .bind(node.layout.as_ref().map(serde_json::to_string).transpose()?)
         .bind(maybe_text(node.media))
-        .bind(serde_json::to_string(&node.findings)?);
+        .bind(serde_json::to_string(&node.findings)?)
+        .bind(text(node.settings.group()));
         self.changed_nodes.insert(node.id);
         self.run(query).await.map(drop)
     }

@@ -1,22 +1,19 @@
 //! Operations under way, and the leases under which servers carry them out.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use strum::Display;
 use tokio::task::JoinSet;
+use undercroft_model::BmcUrl;
 use uuid::Uuid;
 
 use crate::row::{Columns, text};
-use crate::{Error, Reader, Store, Watch, Writer};
+use crate::servers::HEARTBEAT;
+use crate::{Error, Reader, Store, Term, Writer};
 
-/// A server's operations are taken over when it has been silent for this long.
-const LEASE_MILLISECONDS: i64 = 10_000;
-const HEARTBEAT: Duration = Duration::from_secs(2);
 /// The topic on which new operations are announced.
-const NEW_WORK: Uuid = Uuid::nil();
+pub(crate) const NEW_WORK: Uuid = Uuid::nil();
 
 #[derive(Clone, Copy, Debug, Display)]
 #[strum(serialize_all = "lowercase")]
@@ -57,8 +54,32 @@ impl Reader {
         Ok(operation.filter(|operation| operation.lease == lease).map(|operation| operation.progress))
     }
 
-    async fn clock(&mut self) -> Result<i64, Error> {
-        self.number(sqlx::query(self.store.backend.clock())).await
+    /// The subjects whose operations this server should take: its share of those that no live server holds.
+    async fn claimable(&mut self, kind: Work, term: &Term) -> Result<Vec<Uuid>, Error> {
+        let query = sqlx::query(
+            "SELECT subject_id, owner_id, conductor_group, bmc
+             FROM operation LEFT JOIN node ON node.id = subject_id
+             WHERE kind = $1 AND (owner_id IS NULL OR (owner_id = $2 AND taken = 0)
+                                  OR owner_id NOT IN (SELECT term FROM server WHERE term IS NOT NULL))",
+        );
+        let (rows, mut subjects) = (self.all(query.bind(text(kind)).bind(text(term.id))).await?, Vec::new());
+        if rows.is_empty() {
+            return Ok(subjects);
+        }
+        let servers = self.site_servers().await?;
+        for row in rows {
+            let (subject, group) = (row.parsed("subject_id")?, row.maybe::<String>("conductor_group")?);
+            // One address that does not parse must not stop all work.
+            let bmc = row.maybe::<BmcUrl>("bmc").unwrap_or_default();
+            let server = match kind {
+                Work::Node => servers.for_machine(subject, &group.unwrap_or_default(), bmc.as_ref()),
+                Work::Stack => servers.for_stack(subject),
+            };
+            if row.maybe("owner_id")? == Some(term.id) || self.store.is_this(server) {
+                subjects.push(subject);
+            }
+        }
+        Ok(subjects)
     }
 }
 
@@ -67,7 +88,8 @@ fn place(operation: Uuid) -> String {
 }
 
 impl Writer {
-    /// Queues an operation in place of any that the subject has.
+    /// Queues an operation in place of any that the subject has. It goes to the same server, which alone can
+    /// tell when the old one's last step is over.
     pub async fn start_operation(
         &mut self,
         kind: Work,
@@ -76,9 +98,9 @@ impl Writer {
     ) -> Result<(), Error> {
         let id = Uuid::new_v4();
         let query = sqlx::query(
-            "INSERT INTO operation (subject_id, kind, id, epoch, sealed_progress, started_at)
-             VALUES ($1, $2, $3, 0, $4, $5)
-             ON CONFLICT (subject_id) DO UPDATE SET id = $3, owner_id = NULL, sealed_progress = $4, started_at = $5",
+            "INSERT INTO operation (subject_id, kind, id, epoch, taken, sealed_progress, started_at)
+             VALUES ($1, $2, $3, 0, 0, $4, $5)
+             ON CONFLICT (subject_id) DO UPDATE SET id = $3, taken = 0, sealed_progress = $4, started_at = $5",
         );
         let sealed = self.store.key.seal(&place(id), progress)?;
         self.topics.extend([subject, NEW_WORK]);
@@ -109,70 +131,63 @@ impl Writer {
         held.then_some(())
             .ok_or_else(|| Error::Conflict(format!("operation {} was taken over", lease.operation)))
     }
-
-    async fn heartbeat(&mut self, server: Uuid) -> Result<i64, Error> {
-        let now = self.clock().await?;
-        let query = sqlx::query(
-            "INSERT INTO server (id, heartbeat_at) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET heartbeat_at = $2",
-        );
-        self.run(query.bind(text(server)).bind(now)).await?;
-        Ok(now)
-    }
 }
 
 impl Store {
-    /// Frees what an earlier run of this server left claimed, so that it is taken up at once.
-    pub async fn release_leases(&self, server: Uuid) -> Result<(), Error> {
-        let mut writer = self.write().await?;
-        writer
-            .run(sqlx::query("UPDATE operation SET owner_id = NULL WHERE owner_id = $1").bind(text(server)))
-            .await?;
-        writer.commit().await
-    }
-
-    pub async fn has_live_server_besides(&self, server: Uuid) -> Result<bool, Error> {
-        let mut reader = self.read().await?;
-        let since = reader.clock().await? - LEASE_MILLISECONDS;
-        let query = sqlx::query("SELECT id FROM server WHERE id <> $1 AND heartbeat_at > $2");
-        Ok(reader.first(query.bind(text(server)).bind(since)).await?.is_some())
-    }
-
-    /// Renews the server's heartbeat, and claims the operations that no live server holds.
-    pub async fn claim(&self, kind: Work, server: Uuid) -> Result<Vec<Lease>, Error> {
-        let mut writer = self.write().await?;
-        let now = writer.heartbeat(server).await?;
-        let query = sqlx::query(
-            "UPDATE operation SET owner_id = $2, epoch = epoch + 1
-             WHERE kind = $1
-               AND (owner_id IS NULL OR owner_id NOT IN (SELECT id FROM server WHERE heartbeat_at > $3))
-             RETURNING subject_id, id, epoch",
-        );
+    /// Takes this server's share of the operations that no live server holds.
+    pub async fn claim(&self, kind: Work, term: &Term) -> Result<Vec<Lease>, Error> {
         let mut leases = Vec::new();
-        for row in
-            writer.all(query.bind(text(kind)).bind(text(server)).bind(now - LEASE_MILLISECONDS)).await?
-        {
-            let (subject, operation) = (row.parsed("subject_id")?, row.parsed("id")?);
-            leases.push(Lease { subject, operation, epoch: row.number("epoch")? });
-            writer.topics.insert(subject);
+        // Most looks find nothing, and need no turn to write.
+        if self.read().await?.claimable(kind, term).await?.is_empty() {
+            return Ok(leases);
         }
-        writer.commit().await?;
-        Ok(leases)
+        let mut writer = self.write().await?;
+        for subject in writer.claimable(kind, term).await? {
+            let query = sqlx::query(
+                "UPDATE operation SET owner_id = $2, taken = 1, epoch = epoch + 1 WHERE subject_id = $1
+                 RETURNING id, epoch",
+            );
+            for row in writer.all(query.bind(text(subject)).bind(text(term.id))).await? {
+                leases.push(Lease { subject, operation: row.parsed("id")?, epoch: row.number("epoch")? });
+            }
+            writer.wake(subject);
+        }
+        let committed = writer.commit().await;
+        if committed.is_err() && self.is_shared() {
+            // Only the answer may have been lost, and nobody would work on what this term then holds.
+            term.end();
+        }
+        committed.map(|()| leases)
     }
 
-    /// Claims operations for ever, and runs `work` for each in a task. Dropping this stops those tasks.
-    pub async fn dispatch<F>(&self, kind: Work, server: Uuid, work: impl Fn(Lease) -> F)
+    /// Claims operations for ever, and runs `work` for each in a task. The end of their term stops those tasks,
+    /// and so does dropping this.
+    pub async fn dispatch<F>(&self, kind: Work, work: impl Fn(Lease, Term) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let mut workers = JoinSet::new();
-        let mut new_work: Watch = self.watch(NEW_WORK);
+        let (mut terms, mut new_work) = (self.presence.term.subscribe(), self.watch(NEW_WORK));
         loop {
-            while workers.try_join_next().is_some() {}
-            match self.claim(kind, server).await {
-                Ok(leases) => leases.into_iter().for_each(|lease| drop(workers.spawn(work(lease)))),
-                Err(error) => tracing::error!(%error, "cannot claim {kind} operations"),
+            let term = terms.borrow_and_update().clone();
+            let serve = async {
+                let mut workers = JoinSet::new();
+                loop {
+                    while workers.try_join_next().is_some() {}
+                    let claimed = self.claim(kind, &term).await;
+                    let claimed = claimed
+                        .inspect_err(|error| tracing::error!(%error, "cannot claim {kind} operations"));
+                    for lease in claimed.unwrap_or_default() {
+                        workers.spawn(work(lease, term.clone()));
+                    }
+                    new_work.changed(HEARTBEAT).await;
+                }
+            };
+            tokio::select! {
+                biased;
+                () = term.ended() => {}
+                () = serve => {}
             }
-            new_work.changed(HEARTBEAT).await;
+            let _ = terms.changed().await;
         }
     }
 }

@@ -16,6 +16,7 @@ impl Store {
     pub async fn reseal(&self) -> Result<usize, Error> {
         let (tables, mut count) = (tables(FORMAT).await?, 0);
         let mut writer = self.write().await?;
+        writer.require_no_server().await?;
         let renew = "DELETE FROM site WHERE name = $1 AND NOT EXISTS (SELECT 1 FROM operation)";
         writer.run(sqlx::query(renew).bind(SIGNING_KEY)).await?;
         for table in &tables {

@@ -13,7 +13,9 @@ use uuid::Uuid;
 use crate::changes::Changes;
 use crate::connect::{Backend, migrate};
 use crate::meters::Meters;
+use crate::peers::Peers;
 use crate::row::Columns;
+use crate::servers::Presence;
 use crate::{Error, NodeObserver, SiteKey, Watch};
 
 pub(crate) type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
@@ -24,10 +26,12 @@ pub struct Store {
     pub(crate) backend: Backend,
     pub(crate) key: Arc<SiteKey>,
     signing: [u8; 32],
-    changes: Arc<Changes>,
+    pub(crate) changes: Arc<Changes>,
+    pub(crate) presence: Arc<Presence>,
+    pub(crate) peers: Arc<Peers>,
     pub(crate) meters: Arc<Meters>,
     /// Queues this process's writers fairly, instead of letting them poll the database's lock.
-    turn: Arc<Mutex<()>>,
+    pub(crate) turn: Arc<Mutex<()>>,
 }
 
 enum Connection {
@@ -54,16 +58,28 @@ impl Store {
         let (backend, pool) = Backend::connect(url).await?;
         migrate(&pool).await?;
         let mut store = Self::over(backend, pool, key);
-        store.check_key().await?;
-        store.identity().await?;
-        store.signing = store.signing_key().await?;
+        let prepare = async {
+            store.check_key().await?;
+            store.identity().await?;
+            store.signing_key().await
+        };
+        // This server's last run may have died in a transaction, with no other there to undo it.
+        store.signing = tokio::select! {
+            key = prepare => key?,
+            never = store.beat(), if store.is_shared() => match never {},
+        };
         Ok(store)
     }
 
     /// Reads nothing, and so cannot sign.
     pub(crate) fn over(backend: Backend, pool: AnyPool, key: SiteKey) -> Self {
-        let (changes, meters, turn, signing) = Default::default();
-        Self { pool, backend, key: Arc::new(key), signing, changes, meters, turn }
+        let (changes, presence, peers, meters, turn, signing) = Default::default();
+        Self { pool, backend, key: Arc::new(key), signing, changes, presence, peers, meters, turn }
+    }
+
+    /// Whether the site can have several servers.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.backend == Backend::Postgres
     }
 
     pub async fn read(&self) -> Result<Reader, Error> {
@@ -73,8 +89,16 @@ impl Store {
     /// Waits for the turn to write. Hold no other session meanwhile, and do no slow IO before committing.
     pub async fn write(&self) -> Result<Writer, Error> {
         let turn = self.turn.clone().lock_owned().await;
-        let connection = Connection::Transaction(self.backend.begin(&self.pool).await?);
-        let reader = Reader { connection, store: self.clone() };
+        let transaction =
+            self.presence.unless_cut_off(self.backend.begin(&self.pool, self.term().id)).await?;
+        let mut reader = Reader { connection: Connection::Transaction(transaction), store: self.clone() };
+        if self.is_shared() {
+            // The key may have been rotated while this server was taken for dead.
+            if self.member().is_some() && !self.term().holds() {
+                reader.check_key().await?;
+            }
+            reader.catch_up().await?;
+        }
         Ok(Writer { reader, changed_nodes: HashSet::new(), topics: HashSet::new(), _turn: turn })
     }
 
@@ -86,10 +110,11 @@ impl Store {
     /// Shows `observer` every node now, and each change from now on. A store has one observer.
     pub async fn observe(&self, observer: Arc<dyn NodeObserver>) -> Result<(), Error> {
         let mut writer = self.write().await?;
-        for node in writer.nodes().await? {
-            observer.changed(node.id, Some(&node));
-        }
-        self.changes.observer.set(observer).map_err(|_| Error::Conflict("the store has an observer".into()))
+        self.changes
+            .observer
+            .set(observer)
+            .map_err(|_| Error::Conflict("the store has an observer".into()))?;
+        writer.reload().await
     }
 
     /// A secret that only this site can derive from `message`.
@@ -111,7 +136,8 @@ impl Reader {
     }
 
     pub(crate) async fn all(&mut self, query: Query<'_>) -> Result<Vec<AnyRow>, Error> {
-        Ok(query.fetch_all(self.connection()).await?)
+        let presence = self.store.presence.clone();
+        presence.unless_cut_off(query.fetch_all(self.connection())).await
     }
 
     pub(crate) async fn first(&mut self, query: Query<'_>) -> Result<Option<AnyRow>, Error> {
@@ -127,7 +153,8 @@ impl Reader {
 impl Writer {
     /// Whether the statement changed any row.
     pub(crate) async fn run(&mut self, query: Query<'_>) -> Result<bool, Error> {
-        Ok(query.execute(self.reader.connection()).await?.rows_affected() > 0)
+        let presence = self.store.presence.clone();
+        Ok(presence.unless_cut_off(query.execute(self.reader.connection())).await?.rows_affected() > 0)
     }
 
     /// Takes `count` positions from a counter, and returns the first.
@@ -146,6 +173,7 @@ impl Writer {
     }
 
     pub async fn commit(mut self) -> Result<(), Error> {
+        let change = if self.store.is_shared() { self.publish().await? } else { None };
         let mut nodes = Vec::new();
         if self.store.changes.observer.get().is_some() {
             for id in std::mem::take(&mut self.changed_nodes) {
@@ -153,17 +181,22 @@ impl Writer {
             }
         }
         // In a task of its own, so that a caller who hangs up cannot part a commit from its announcement.
-        let finish = tokio::spawn(self.finish(nodes));
+        let finish = tokio::spawn(self.finish(nodes, change));
         finish.await.map_err(|_| sqlx::Error::WorkerCrashed)?
     }
 
-    async fn finish(self, nodes: Vec<(Uuid, Option<undercroft_model::Node>)>) -> Result<(), Error> {
+    async fn finish(
+        self,
+        nodes: Vec<(Uuid, Option<undercroft_model::Node>)>,
+        change: Option<i64>,
+    ) -> Result<(), Error> {
         let Reader { connection, store } = self.reader;
         if let Connection::Transaction(transaction) = connection {
-            transaction.commit().await?;
+            store.presence.unless_cut_off(transaction.commit()).await?;
         }
-        if let Some(observer) = store.changes.observer.get() {
-            nodes.iter().for_each(|(id, node)| observer.changed(*id, node.as_ref()));
+        nodes.iter().for_each(|(id, node)| store.changes.show(*id, node.as_ref()));
+        if let Some(change) = change {
+            store.peers.seen.send_replace(change);
         }
         self.topics.iter().for_each(|topic| store.changes.announce(*topic));
         Ok(())

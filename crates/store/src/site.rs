@@ -5,8 +5,9 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use crate::row::Columns;
-use crate::{Error, Store};
+use crate::{Error, Reader, Store};
 
+const KEY_CHECK: &str = "key check";
 pub(crate) const IDENTITY: &str = "identity";
 pub(crate) const SIGNING_KEY: &str = "signing key";
 
@@ -47,9 +48,17 @@ impl Store {
 
     /// Refuses another site's key at once, before anything is sealed with it.
     pub(crate) async fn check_key(&self) -> Result<(), Error> {
-        match self.site_value("key check", ()).await {
+        match self.site_value(KEY_CHECK, ()).await {
             Err(Error::Damaged(_)) => Err(Error::WrongKey),
             result => result,
         }
+    }
+}
+
+impl Reader {
+    pub(crate) async fn check_key(&mut self) -> Result<(), Error> {
+        let stored = sqlx::query("SELECT sealed_value FROM site WHERE name = $1").bind(KEY_CHECK);
+        let sealed = self.first(stored).await?.ok_or(sqlx::Error::RowNotFound)?.text("sealed_value")?;
+        self.store.key.open(&place(KEY_CHECK), &sealed).map_err(|_| Error::WrongKey)
     }
 }

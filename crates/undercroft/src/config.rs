@@ -1,6 +1,7 @@
 //! The configuration file. `config/undercroft.toml` explains each key.
 
 mod boot;
+mod cluster;
 mod conductor;
 mod retention;
 mod strays;
@@ -45,6 +46,7 @@ pub(crate) struct Config {
     pub(crate) log_format: Option<LogFormat>,
     pub(crate) database: Option<Secret>,
     pub(crate) tls: Tls,
+    pub(crate) cluster: cluster::Cluster,
     pub(crate) ctlplane: Option<Ctlplane>,
     virtual_media: Option<VirtualMedia>,
     rescue: Option<Rescue>,
@@ -131,6 +133,7 @@ impl Config {
         let at_home = config.data_dir.as_ref().is_some_and(|dir| dir.starts_with("~"));
         ensure!(!at_home, "data_dir begins with ~, which only a shell expands; write the whole path");
         config.tls.check()?;
+        config.cluster.check()?;
         config.ctlplane.iter().try_for_each(Ctlplane::check)?;
         if let Some(Vlans { start, end }) = config.stacks.vlans {
             ensure!(
@@ -193,6 +196,14 @@ mod tests {
             format!("{settings:?} {life:?} {retention:?} {ours:?}")
         };
         assert_eq!(effective(&spelled_out.join("\r\n")), effective(&format!("\u{feff}{EXAMPLE}")));
+    }
+
+    #[test]
+    fn the_example_of_several_servers_is_valid_and_a_groups_name_is_checked() {
+        assert!(
+            Config::parse(include_str!("../../../deploy/cluster/undercroft.toml")).unwrap().is_floating()
+        );
+        assert_eq!(error("[cluster]\ngroups = ['East 1']"), "[cluster] groups");
     }
 
     #[test]

@@ -172,7 +172,7 @@ impl DataDir {
         Ok(None)
     }
 
-    /// Lets a restarted server take up its own work at once.
+    /// Tells a restarted server from another of its name.
     pub(crate) fn server_id(&self) -> Result<Uuid> {
         self.kept("server-id", || Ok(Uuid::new_v4().to_string()))?
             .parse()

@@ -14,12 +14,13 @@ const PROGRAMS: [&str; 3] = ["undercroft", "undercroft-agent", "undercroft-demo-
 const PROGRAM_DIR: &str = "usr/lib/undercroft";
 
 /// A file or folder of this repository, and its place in the package.
-const COPIES: [(&str, &str); 8] = [
+const COPIES: [(&str, &str); 9] = [
     ("deploy/debian/postinst", "DEBIAN/postinst"),
     ("deploy/debian/postrm", "DEBIAN/postrm"),
     ("deploy/debian/prerm", "DEBIAN/prerm"),
     ("deploy/debian/copyright", "usr/share/doc/undercroft/copyright"),
     ("deploy/undercroft.service", "usr/lib/systemd/system/undercroft.service"),
+    ("deploy/cluster", "usr/share/doc/undercroft/deploy/cluster"),
     ("README.md", "usr/share/doc/undercroft/README.md"),
     ("docs", "usr/share/doc/undercroft/docs"),
     ("config", "usr/share/undercroft"),

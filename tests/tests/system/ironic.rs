@@ -134,7 +134,6 @@ fn what_is_lacking_is_refused_by_name() {
     let site = Site::server();
     post(&site, "/v1/nodes", json!({"name": "n", "driver": "ipmi"}));
     for (field, value) in [
-        ("conductor_group", json!("east")),
         ("network_data", json!({"links": []})),
         ("disable_power_off", json!(true)),
         ("raid_interface", json!("agent")),

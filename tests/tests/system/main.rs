@@ -4,6 +4,7 @@
 mod access;
 mod api;
 mod backup;
+mod cluster;
 mod crashes;
 mod dashboard;
 mod faults;

@@ -35,6 +35,9 @@ impl Rig {
         let dir = tempfile::tempdir().unwrap();
         let url = format!("sqlite://{}/db?mode=rwc", dir.path().display());
         let store = Store::open(&url, SiteKey::new(b"site")).await.unwrap();
+        let member =
+            undercroft_store::Member { name: "only".into(), id: Default::default(), groups: Vec::new() };
+        store.join(member).await.unwrap();
         let mut tokens = [Reader, Operator, Admin].map(|role| (role, String::new()));
         let mut writer = store.write().await.unwrap();
         for (role, secret) in &mut tokens {

@@ -1,22 +1,18 @@
-//! Drivers, and the server as Ironic's conductor.
-
-use std::sync::LazyLock;
+//! Drivers, and the servers as Ironic's conductors.
 
 use axum::Json;
-use axum::extract::Path;
+use axum::extract::{Path, State};
 use serde_json::{Value, json};
-use undercroft_model::Driver;
+use undercroft_model::{Digest, Driver, Server, Servers};
 use uuid::Uuid;
 
 use super::interfaces::{INTERFACES, choices, usual};
 use super::listing::Listing;
 use super::shape::{Call, Shape};
+use super::view::time;
+use crate::Site;
 use crate::error::{ApiError, Result};
 use crate::links::Origin;
-
-/// The name of the one conductor, which is the server that answers.
-pub(super) static HOST: LazyLock<String> =
-    LazyLock::new(|| rustix::system::uname().nodename().to_string_lossy().to_lowercase());
 
 const DRIVERS: [Driver; 3] = [Driver::Fake, Driver::Ipmi, Driver::Redfish];
 
@@ -53,10 +49,10 @@ fn find(name: &str) -> Result<Driver> {
     DRIVERS.into_iter().find(|driver| driver.to_string() == name).ok_or_else(missing)
 }
 
-fn view(driver: Driver, origin: &Origin) -> Value {
+fn view(driver: Driver, servers: &Servers, origin: &Origin) -> Value {
     let mut view = json!({
         "name": driver,
-        "hosts": [*HOST],
+        "hosts": Vec::from_iter(servers.alive().map(|server| &server.name)),
         "type": "dynamic",
         "links": origin.ironic_links(&format!("drivers/{driver}")),
         "properties": origin.ironic_links(&format!("drivers/{driver}/properties")),
@@ -68,7 +64,7 @@ fn view(driver: Driver, origin: &Origin) -> Value {
     view
 }
 
-pub(super) async fn list(mut call: Call) -> Result<Json<Value>> {
+pub(super) async fn list(State(site): State<Site>, mut call: Call) -> Result<Json<Value>> {
     let dynamic = match call.text("type", 30)?.as_deref() {
         None | Some("dynamic") => true,
         Some("classic") => false,
@@ -77,13 +73,20 @@ pub(super) async fn list(mut call: Call) -> Result<Json<Value>> {
     let detail = call.flag("detail", 30)?.unwrap_or_default();
     let selection = call.fields(&DRIVER)?.unwrap_or_else(|| DRIVER.selection(call.version, detail));
     call.finish()?;
-    let drivers =
-        DRIVERS.into_iter().filter(|_| dynamic).map(|driver| selection.of(view(driver, &call.origin)));
+    let servers = site.store.read().await?.site_servers().await?;
+    let drivers = DRIVERS
+        .into_iter()
+        .filter(|_| dynamic)
+        .map(|driver| selection.of(view(driver, &servers, &call.origin)));
     Ok(Json(json!({"drivers": Vec::from_iter(drivers)})))
 }
 
-pub(super) async fn show(call: Call, Path(name): Path<String>) -> Result<Json<Value>> {
-    let view = view(find(&name)?, &call.origin);
+pub(super) async fn show(
+    State(site): State<Site>,
+    call: Call,
+    Path(name): Path<String>,
+) -> Result<Json<Value>> {
+    let view = view(find(&name)?, &site.store.read().await?.site_servers().await?, &call.origin);
     call.one(&DRIVER, view)
 }
 
@@ -119,27 +122,37 @@ pub(super) async fn properties(Path(name): Path<String>) -> Result<Json<Value>> 
     }))
 }
 
-fn conductor_view(origin: &Origin) -> Value {
+fn conductor_view(server: &Server, origin: &Origin) -> Value {
     json!({
-        "hostname": *HOST,
-        "conductor_group": "",
-        "alive": true,
+        "hostname": server.name,
+        // Ironic's conductors have one each.
+        "conductor_group": server.groups.join(","),
+        "alive": server.alive,
         "drivers": DRIVERS,
-        "created_at": null,
-        "updated_at": null,
-        "links": origin.ironic_links(&format!("conductors/{}", *HOST)),
+        "created_at": time(Some(server.started_at)),
+        "updated_at": time(Some(server.heartbeat_at)),
+        "links": origin.ironic_links(&format!("conductors/{}", server.name)),
     })
 }
 
-pub(super) async fn conductors(call: Call) -> Result<Json<Value>> {
+pub(super) async fn conductors(State(site): State<Site>, call: Call) -> Result<Json<Value>> {
     let listing = Listing::new(call, &CONDUCTOR)?;
-    listing.page(vec![conductor_view(&listing.call.origin)], |_| Uuid::nil(), |_| true, Value::clone)
+    let Servers(servers) = site.store.read().await?.site_servers().await?;
+    let marker = |server: &Server| {
+        let Digest(hash) = Digest::of(server.name.as_bytes());
+        Uuid::from_bytes(std::array::from_fn(|at| hash[at]))
+    };
+    listing.page(servers, marker, |_| true, |server| conductor_view(server, &listing.call.origin))
 }
 
-pub(super) async fn conductor(call: Call, Path(name): Path<String>) -> Result<Json<Value>> {
-    if !name.eq_ignore_ascii_case(&HOST) {
-        return Err(ApiError::not_found(format!("there is no conductor {name:?}")));
-    }
-    let view = conductor_view(&call.origin);
+pub(super) async fn conductor(
+    State(site): State<Site>,
+    call: Call,
+    Path(name): Path<String>,
+) -> Result<Json<Value>> {
+    let Servers(servers) = site.store.read().await?.site_servers().await?;
+    let server = servers.iter().find(|server| server.name.eq_ignore_ascii_case(&name));
+    let server = server.ok_or_else(|| ApiError::not_found(format!("there is no conductor {name:?}")))?;
+    let view = conductor_view(server, &call.origin);
     call.one(&CONDUCTOR, view)
 }

@@ -12,8 +12,7 @@ use super::view::{NODE, unchanging};
 use super::{interfaces, require_stackless};
 use crate::error::{ApiError, Result};
 
-const LACKING: [(&str, &str); 4] = [
-    ("conductor_group", "the server handles every node, in the one group that has no name"),
+const LACKING: [(&str, &str); 3] = [
     ("network_data", "the agent gets its address from the server; give a system's in its config drive"),
     ("parent_node", "nodes have no parents or children"),
     ("disable_power_off", "every deploy and cleaning switches the machine off"),
@@ -38,6 +37,8 @@ fn settings_from(mut fields: Fields) -> Result<NodeSettings> {
     })?;
     interfaces::take_fixed(&mut fields, driver)?;
     let mut settings: NodeSettings = fields.rest()?;
+    let group = settings.group().to_lowercase();
+    settings.conductor_group = Some(group).filter(|group| !group.is_empty());
     settings.validate()?;
     if settings.instance_name.is_none() {
         let shown = settings.instance_info.other.get("display_name");

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use undercroft_model::{Event, EventKind, Severity};
 use uuid::Uuid;
 
-use super::drivers::HOST;
 use super::find_node;
 use super::listing::Listing;
 use super::shape::{Call, Shape};
@@ -36,7 +35,7 @@ impl Entry {
             "severity": event.severity.to_string().to_uppercase(),
             "event": event.message,
             "event_type": event.kind,
-            "conductor": *HOST,
+            "conductor": null,
             "user": null,
             "links": origin.ironic_links(&format!("nodes/{node}/history/{id}")),
         })

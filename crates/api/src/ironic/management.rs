@@ -25,13 +25,14 @@ pub(super) async fn validate(State(site): State<Site>, Path(name): Path<String>)
     let node = find_node(&mut reader, &name).await?;
     let image =
         deployment::image_for(&site.conductor, &mut reader, &node).await.err().map(|error| error.message);
+    let absence = site.conductor.absence(&mut reader, &node).await?.map(|why| format!("the node {why}"));
     let (driver, has_bmc) = (node.settings.driver, matches!(node.settings.bmc(), Ok(Some(_))));
     let boot = |boot| site.conductor.check_boot(&node, boot).err().map(|error| error.to_string());
     let obstacle = |interface: &str| match interface {
         _ if usual(driver, interface).starts_with("no-") => Some(format!("{interface} is not supported")),
         _ if driver == Driver::Fake => None,
         "power" | "management" | "inspect" => {
-            (!has_bmc).then(|| format!("driver_info has no {driver}_address"))
+            (!has_bmc).then(|| format!("driver_info has no {driver}_address")).or_else(|| absence.clone())
         }
         "boot" => boot(NextBoot::Agent),
         "deploy" => image.clone().or_else(|| boot(NextBoot::Agent)),

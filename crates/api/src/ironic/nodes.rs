@@ -8,12 +8,11 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use json_patch::Patch;
 use serde_json::{Value, json};
-use undercroft_model::{Chassis, Node, ProvisionState};
+use undercroft_model::{Chassis, Node, ProvisionState, Servers};
 use undercroft_store::Reader;
 use uuid::Uuid;
 
 use super::body::Object;
-use super::drivers::HOST;
 use super::listing::{Listing, passes};
 use super::shape::Call;
 use super::view::{self, NODE};
@@ -21,8 +20,8 @@ use super::{editing, find_node, find_record, in_body, require_idle, require_stac
 use crate::Site;
 use crate::error::{ApiError, Result};
 
-fn shown(node: &Node, call: &Call) -> Value {
-    let mut shown = view::node(node, &call.origin);
+fn shown(node: &Node, servers: &Servers, call: &Call) -> Value {
+    let mut shown = view::node(node, servers, &call.origin);
     if !call.sees_contents {
         view::mask_signed_urls(&mut shown["instance_info"]);
     }
@@ -34,11 +33,8 @@ fn by_state(call: &mut Call) -> Result<impl Fn(&Node) -> bool + use<>> {
     let state: Option<ProvisionState> = call.argument("provision_state", 9)?;
     let instance: Option<Uuid> = call.argument("instance_uuid", 1)?;
     let (maintenance, associated) = (call.flag("maintenance", 1)?, call.flag("associated", 1)?);
-    // Every node is this conductor's, and none has a group, a parent or one of Ironic's faults.
-    let none = call.text("conductor", 49)?.is_some_and(|name| !name.eq_ignore_ascii_case(&HOST))
-        | call.text("conductor_group", 46)?.is_some_and(|group| !group.is_empty())
-        | call.text("parent_node", 83)?.is_some()
-        | call.text("fault", 42)?.is_some();
+    // No node has a parent or one of Ironic's faults.
+    let none = call.text("parent_node", 83)?.is_some() | call.text("fault", 42)?.is_some();
     call.flag("include_children", 83)?;
     Ok(move |node: &Node| {
         !none
@@ -57,11 +53,12 @@ fn by_settings(call: &mut Call) -> Result<impl Fn(&Node) -> bool + use<>> {
         (call.text("owner", 50)?, call.text("lessee", 65)?, call.text("project", 65)?);
     let (shards, sharded) = (call.text("shard", 82)?, call.flag("sharded", 82)?);
     let (words, retired) = (call.text("description_contains", 51)?, call.flag("retired", 61)?);
-    let instance_name = call.text("instance_name", 104)?;
+    let (instance_name, group) = (call.text("instance_name", 104)?, call.text("conductor_group", 46)?);
     Ok(move |Node { settings, .. }: &Node| {
         let description = settings.description.as_deref().unwrap_or_default();
         passes(&chassis, &settings.chassis_uuid)
             && driver.as_ref().is_none_or(|driver| *driver == settings.driver.to_string())
+            && group.as_ref().is_none_or(|group| group.eq_ignore_ascii_case(settings.group()))
             && passes(&class, &settings.resource_class)
             && passes(&owner, &settings.owner)
             && passes(&lessee, &settings.lessee)
@@ -78,13 +75,19 @@ fn by_settings(call: &mut Call) -> Result<impl Fn(&Node) -> bool + use<>> {
 
 pub(super) async fn list(State(site): State<Site>, mut call: Call) -> Result<Json<Value>> {
     let (state, settings) = (by_state(&mut call)?, by_settings(&mut call)?);
+    let conductor = call.text("conductor", 49)?.map(|name| name.to_lowercase());
     let listing = Listing::new(call, &NODE)?;
     let nodes = site.store.read().await?.nodes().await?;
+    let servers = site.store.read().await?.site_servers().await?;
     listing.page(
         nodes,
         |node| node.id,
-        |node| state(node) && settings(node),
-        |node| shown(node, &listing.call),
+        |node| {
+            state(node)
+                && settings(node)
+                && (conductor.is_none() || conductor.as_ref() == view::conductor(node, &servers))
+        },
+        |node| shown(node, &servers, &listing.call),
     )
 }
 
@@ -108,7 +111,8 @@ pub(super) async fn show(
     call: Call,
     Path(name): Path<String>,
 ) -> Result<Json<Value>> {
-    let view = shown(&find_node(&mut site.store.read().await?, &name).await?, &call);
+    let mut reader = site.store.read().await?;
+    let view = shown(&find_node(&mut reader, &name).await?, &reader.site_servers().await?, &call);
     call.one(&NODE, view)
 }
 
@@ -134,8 +138,9 @@ pub(super) async fn create(
     let mut writer = site.store.write().await?;
     check_references(&mut writer, &node).await?;
     writer.add_node(&node).await?;
+    let view = shown(&node, &writer.site_servers().await?, &call);
     writer.commit().await?;
-    Ok(call.created(&NODE, shown(&node, &call)))
+    Ok(call.created(&NODE, view))
 }
 
 pub(super) async fn patch(
@@ -156,8 +161,9 @@ pub(super) async fn patch(
     check_references(&mut writer, &node).await?;
     writer.check_unique(&node).await?;
     writer.save_node(&mut node).await?;
+    let view = shown(&node, &writer.site_servers().await?, &call);
     writer.commit().await?;
-    Ok(call.changed(&NODE, shown(&node, &call)))
+    Ok(call.changed(&NODE, view))
 }
 
 pub(super) async fn delete(State(site): State<Site>, Path(name): Path<String>) -> Result<StatusCode> {

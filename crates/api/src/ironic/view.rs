@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use undercroft_model::{MASK, Node, PowerState, ProvisionState, Record, is_secret};
+use undercroft_model::{MASK, Node, PowerState, ProvisionState, Record, Servers, is_secret};
 
 use super::body::joined;
-use super::drivers::HOST;
 use super::interfaces;
 use super::shape::{Call, Shape};
 use crate::links::Origin;
@@ -111,11 +110,17 @@ pub(super) fn states(node: &Node) -> Value {
 
 /// The fields that a client may send, but only with these values.
 pub(super) fn unchanging() -> Value {
-    json!({"conductor_group": "", "network_data": {}, "parent_node": null, "disable_power_off": false})
+    json!({"network_data": {}, "parent_node": null, "disable_power_off": false})
+}
+
+/// The server that works on the node, or that would.
+pub(super) fn conductor<'a>(node: &'a Node, servers: &'a Servers) -> Option<&'a String> {
+    node.worker.as_ref().or_else(|| Some(&servers.for_node(node)?.name))
 }
 
 /// With every field of the latest version.
-pub(crate) fn node(node: &Node, origin: &Origin) -> Value {
+pub(crate) fn node(node: &Node, servers: &Servers, origin: &Origin) -> Value {
+    let conductor = conductor(node, servers);
     let settings = &node.settings;
     let links = |part: &str| origin.ironic_links(&format!("nodes/{}{part}", node.id));
     let own = json!({
@@ -134,8 +139,10 @@ pub(crate) fn node(node: &Node, origin: &Origin) -> Value {
             "discovered": node.findings.discovered,
             "ephemeral_partitions": node.layout.as_ref().map_or(0, |layout| layout.ephemeral.len()),
         },
-        "conductor": *HOST,
-        "reservation": node.busy.then_some(&*HOST),
+        "conductor_group": settings.group(),
+        "conductor": conductor,
+        // Clients wait for this to be null.
+        "reservation": node.busy.then(|| conductor.map_or("(no live server)", String::as_str)),
         "inspection_started_at": time(node.findings.inspection_started_at),
         "inspection_finished_at": time(node.findings.inspection_finished_at),
         "created_at": time(Some(node.created_at)),

@@ -80,7 +80,7 @@ pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) 
             retained: place.retained,
             stage: activity
                 .as_ref()
-                .map_or_else(|| provision_state.to_string(), |activity| activity.stage.into()),
+                .map_or_else(|| provision_state.to_string(), |activity| activity.stage.to_string()),
             percent: activity.and_then(|activity| activity.percent),
         })
     };

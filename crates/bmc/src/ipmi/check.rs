@@ -68,7 +68,8 @@ impl Ipmi {
             .filter(|level| (*level as u8) < asked as u8)
         {
             access.ipmi.privilege = granted;
-            let mut client = Client::new(access.clone(), refused.options, self.tracer.clone());
+            let fence = refused.dialer.fence.clone();
+            let mut client = Client::new(access.clone(), refused.options, self.tracer.clone(), fence);
             let works = client.ask(Request::ChassisStatus).await.is_ok();
             client.close().await;
             if works {

@@ -9,9 +9,9 @@ use undercroft_model::BmcAccess;
 use super::link::{Connection, Reply};
 use super::login::Dialer;
 use super::{SharedTracer, patience, silent, unreachable};
-use crate::Options;
 use crate::error::Fault;
 use crate::pace::Pace;
+use crate::{Fence, Options};
 
 /// BMCs forget a session after about a minute of silence, and then ignore its packets.
 const IDLE_LIMIT: Duration = Duration::from_secs(45);
@@ -25,8 +25,8 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(access: BmcAccess, options: Options, tracer: SharedTracer) -> Self {
-        let dialer = Dialer::new(access, options.timeout, tracer.clone());
+    pub(super) fn new(access: BmcAccess, options: Options, tracer: SharedTracer, fence: Fence) -> Self {
+        let dialer = Dialer::new(access, options.timeout, tracer.clone(), fence);
         Self { dialer, options, connection: None, next_command: Instant::now(), tracer }
     }
 

@@ -13,6 +13,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 use undercroft_ipmi::{Code, Login, LoginError, MAX_PACKET, Progress, Request, Session, is_serial};
 
+use crate::Fence;
+
 /// Beyond this, datagrams that nobody has read are dropped, as a socket would drop them.
 const QUEUED_DATAGRAMS: usize = 32;
 
@@ -52,6 +54,7 @@ impl Question for Arc<Mutex<Session>> {
 /// Each login gets a new one, since some BMCs know a session by its source port.
 pub(super) struct Link {
     socket: Arc<UdpSocket>,
+    fence: Fence,
     first_wait: Duration,
     answers: mpsc::Receiver<io::Result<Vec<u8>>>,
     serial: broadcast::Sender<Vec<u8>>,
@@ -59,14 +62,14 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) async fn connect(bmc: SocketAddr, first_wait: Duration) -> io::Result<Self> {
+    pub(super) async fn connect(bmc: SocketAddr, first_wait: Duration, fence: Fence) -> io::Result<Self> {
         let any = if bmc.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
         let socket = Arc::new(UdpSocket::bind(SocketAddr::new(any, 0)).await?);
         socket.connect(bmc).await?;
         let (answered, answers) = mpsc::channel(QUEUED_DATAGRAMS);
         let serial = broadcast::Sender::new(QUEUED_DATAGRAMS);
         let sorter = tokio::spawn(sort(socket.clone(), answered, serial.clone()));
-        Ok(Self { socket, first_wait, answers, serial, sorter })
+        Ok(Self { socket, fence, first_wait, answers, serial, sorter })
     }
 
     /// Sends with doubling waits; `None` if nothing has answered by `deadline`.
@@ -79,7 +82,7 @@ impl Link {
         while self.answers.try_recv().is_ok() {}
         let mut wait = self.first_wait;
         while Instant::now() < deadline {
-            self.socket.send(&question.packet()).await?;
+            self.fence.pass(self.socket.send(&question.packet())).await.map_err(io::Error::other)??;
             let until = deadline.min(Instant::now() + wait);
             while let Ok(Some(datagram)) = timeout_at(until, self.answers.recv()).await {
                 if let Some(answer) = question.receive(&datagram?) {
@@ -93,7 +96,9 @@ impl Link {
 
     /// Sends once. If that is lost, the BMC's own idle timer does the same job later.
     pub(super) fn farewell(&self, packet: &[u8]) {
-        let _ = self.socket.try_send(packet);
+        if self.fence.is_open() {
+            let _ = self.socket.try_send(packet);
+        }
     }
 }
 
@@ -158,7 +163,12 @@ impl Connection {
 
     pub(super) fn serial_port(&self) -> SerialPort {
         let (socket, session) = (self.link.socket.clone(), self.session.clone());
-        SerialPort { socket, session, datagrams: self.link.serial.subscribe() }
+        SerialPort {
+            socket,
+            fence: self.link.fence.clone(),
+            session,
+            datagrams: self.link.serial.subscribe(),
+        }
     }
 
     fn farewell(&self, request: Request) {
@@ -183,6 +193,7 @@ impl Drop for Connection {
 /// The serial-over-LAN payloads of one [`Connection`].
 pub(super) struct SerialPort {
     socket: Arc<UdpSocket>,
+    fence: Fence,
     session: Arc<Mutex<Session>>,
     datagrams: broadcast::Receiver<Vec<u8>>,
 }
@@ -191,7 +202,7 @@ impl SerialPort {
     /// A failure counts as a lost packet; keeping the session alive finds out whether it is more.
     pub(super) async fn send(&self, payload: &[u8]) {
         let packet = self.session.lock().serial_packet(payload);
-        let _ = self.socket.send(&packet).await;
+        let _ = self.fence.pass(self.socket.send(&packet)).await;
     }
 
     /// `None` once the connection is gone.

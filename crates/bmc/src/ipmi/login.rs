@@ -13,6 +13,7 @@ use undercroft_model::BmcAccess;
 
 use super::link::{Connection, Link};
 use super::{SharedTracer, patience, silent, unreachable};
+use crate::Fence;
 use crate::error::Fault;
 
 /// Longer than the minute after which BMCs free idle sessions, which each attempt of ours would add to.
@@ -22,6 +23,7 @@ pub(super) struct Dialer {
     pub access: BmcAccess,
     /// The suite that last worked, to try first.
     pub suite: Suite,
+    pub fence: Fence,
     timeout: Duration,
     crowded_until: Instant,
     tracer: SharedTracer,
@@ -35,8 +37,8 @@ enum Attempt {
 }
 
 impl Dialer {
-    pub(super) fn new(access: BmcAccess, timeout: Duration, tracer: SharedTracer) -> Self {
-        Self { access, suite: Suite::Sha256, timeout, crowded_until: Instant::now(), tracer }
+    pub(super) fn new(access: BmcAccess, timeout: Duration, tracer: SharedTracer, fence: Fence) -> Self {
+        Self { access, suite: Suite::Sha256, fence, timeout, crowded_until: Instant::now(), tracer }
     }
 
     /// A BMC that lacks a suite may refuse it at any step, with any status, or by silence. So a refused suite
@@ -96,7 +98,7 @@ impl Dialer {
         login: &mut Login,
         deadline: Instant,
     ) -> io::Result<Attempt> {
-        let mut link = Link::connect(address, self.timeout / 10).await?;
+        let mut link = Link::connect(address, self.timeout / 10, self.fence.clone()).await?;
         loop {
             match link.ask(login, patience(self.timeout, deadline)).await? {
                 Some(Ok(_)) if login.suite() == Suite::Sha1 && !self.allows(Suite::Sha1) => {

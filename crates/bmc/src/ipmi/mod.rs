@@ -23,10 +23,10 @@ use undercroft_model::BmcAccess;
 
 use self::client::Client;
 use self::console::Attachment;
-use crate::Options;
 use crate::capability::{Power, PowerAction, PowerReading};
 use crate::error::Fault;
 use crate::trace::Tracer;
+use crate::{Fence, Fenced, Options};
 
 type SharedTracer = Arc<parking_lot::Mutex<Tracer>>;
 
@@ -38,10 +38,10 @@ pub(crate) struct Ipmi {
 }
 
 impl Ipmi {
-    pub(crate) fn new(access: BmcAccess, options: Options) -> Self {
+    pub(crate) fn new(access: BmcAccess, options: Options, fence: Fence) -> Self {
         let tracer = SharedTracer::default();
         Self {
-            client: Arc::new(Mutex::new(Client::new(access, options, tracer.clone()))),
+            client: Arc::new(Mutex::new(Client::new(access, options, tracer.clone(), fence))),
             tracer,
             attachment: None,
         }
@@ -83,5 +83,5 @@ fn silent(timeout: Duration) -> Fault {
 }
 
 fn unreachable(error: io::Error) -> Fault {
-    Fault::NoIpmi(format!("({error})"))
+    error.downcast::<Fenced>().map_or_else(|error| Fault::NoIpmi(format!("({error})")), Fault::Fenced)
 }

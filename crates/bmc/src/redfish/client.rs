@@ -11,9 +11,9 @@ use undercroft_model::{BmcAccess, Fingerprint};
 use super::document::Document;
 use super::http::Http;
 use super::reply::Reply;
-use crate::Options;
 use crate::error::Fault;
 use crate::trace::Tracer;
+use crate::{Fence, Options};
 
 pub(super) const ROOT: &str = "/redfish/v1/";
 const TOKEN_HEADER: &str = "x-auth-token";
@@ -21,6 +21,7 @@ const TOKEN_HEADER: &str = "x-auth-token";
 pub(super) struct Client {
     pub access: BmcAccess,
     pub options: Options,
+    fence: Fence,
     login: Option<Login>,
     pub tracer: Tracer,
 }
@@ -39,12 +40,14 @@ pub(super) enum Proof {
 pub(super) struct Session {
     token: HeaderValue,
     logout: Option<RequestBuilder>,
+    fence: Fence,
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
         if let (Some(logout), Ok(runtime)) = (self.logout.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(logout.send());
+            let fence = self.fence.clone();
+            runtime.spawn(async move { fence.pass(logout.send()).await });
         }
     }
 }
@@ -65,8 +68,8 @@ pub(super) struct Call<'a> {
 }
 
 impl Client {
-    pub(super) fn new(access: BmcAccess, options: Options) -> Self {
-        Self { access, options, login: None, tracer: Tracer::default() }
+    pub(super) fn new(access: BmcAccess, options: Options, fence: Fence) -> Self {
+        Self { access, options, fence, login: None, tracer: Tracer::default() }
     }
 
     pub(super) async fn login(&mut self) -> Result<&Login, Fault> {
@@ -131,7 +134,8 @@ impl Client {
         if let Some(login) = self.login.take() {
             return Ok(login);
         }
-        let (http, limit) = (Http::new(&self.access.url, &self.access.trust)?, self.options.timeout);
+        let http = Http::new(&self.access.url, &self.access.trust, self.fence.clone())?;
+        let limit = self.options.timeout;
         // The root should be open to all, which keeps the password from a host that is not a BMC.
         let mut reply = http.send(http.request(Method::GET, ROOT)?, limit, &mut self.tracer).await?;
         if reply.status == StatusCode::UNAUTHORIZED {
@@ -163,7 +167,7 @@ impl Client {
             .into_iter()
             .find_map(|link| http.request(Method::DELETE, link?).ok())
             .map(|request| request.header(TOKEN_HEADER, &token).timeout(limit));
-        Ok(Proof::Session(Box::new(Session { token, logout })))
+        Ok(Proof::Session(Box::new(Session { token, logout, fence: self.fence.clone() })))
     }
 }
 

@@ -13,6 +13,7 @@ use url::Url;
 
 use super::reply::Reply;
 use super::tls::Verifier;
+use crate::Fence;
 use crate::error::{Fault, one_line};
 use crate::pace::Pace;
 use crate::trace::Tracer;
@@ -23,11 +24,12 @@ const READ_ATTEMPTS: usize = 3;
 pub(super) struct Http {
     client: Client,
     base: Url,
+    fence: Fence,
     verifier: Arc<Verifier>,
 }
 
 impl Http {
-    pub(super) fn new(bmc: &BmcUrl, trust: &Trust) -> Result<Self, Fault> {
+    pub(super) fn new(bmc: &BmcUrl, trust: &Trust, fence: Fence) -> Result<Self, Fault> {
         let tls = bmc.protocol == BmcProtocol::Redfish;
         let base = format!("{}://{}:{}", if tls { "https" } else { "http" }, bmc.host, bmc.port);
         let base = Url::parse(&base).map_err(|error| Fault::Unreachable(error.to_string()))?;
@@ -41,7 +43,7 @@ impl Http {
             .tls_backend_preconfigured(verifier.client_config()?)
             .build()
             .map_err(|error| Fault::Tls(root_cause(&error).to_string()))?;
-        Ok(Self { client, base, verifier })
+        Ok(Self { client, base, fence, verifier })
     }
 
     pub(super) fn certificate(&self) -> Option<Fingerprint> {
@@ -89,8 +91,8 @@ impl Http {
     }
 
     async fn fetch(&self, request: reqwest::Request, label: &str) -> Result<Reply, Fault> {
-        let mut response =
-            self.client.execute(request).await.map_err(|error| self.transport_fault(&error))?;
+        let sent = self.fence.pass(async { self.client.execute(request).await }).await?;
+        let mut response = sent.map_err(|error| self.transport_fault(&error))?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.transport_fault(&error))? {
             if body.len() + chunk.len() > MAX_BODY {
@@ -123,6 +125,7 @@ fn failure_summary(fault: &Fault) -> String {
         Fault::Untrusted { .. } | Fault::Unverifiable(_) => "certificate not trusted".into(),
         Fault::CertificateChanged { .. } => "certificate changed".into(),
         Fault::Unreachable(why) | Fault::Tls(why) | Fault::Garbled { why, .. } => why.clone(),
+        Fault::Fenced(why) => why.to_string(),
         _ => "no answer".into(),
     }
 }

@@ -22,9 +22,9 @@ use undercroft_model::{BmcAccess, BmcProtocol, BmcUrl, Fingerprint, Trust};
 use self::client::{Client, ROOT};
 use self::document::Document;
 use self::http::Http;
-use crate::Options;
 use crate::error::{BmcError, Fault, one_line};
 use crate::trace::Tracer;
+use crate::{Fence, Options};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Certificate {
@@ -40,7 +40,7 @@ pub async fn certificate(url: &BmcUrl, timeout: Duration) -> Result<Certificate,
         if url.protocol != BmcProtocol::Redfish {
             return Err(no_tls());
         }
-        let http = Http::new(url, &Trust::SystemRoots)?;
+        let http = Http::new(url, &Trust::SystemRoots, Fence::default())?;
         match http.send(http.request(Method::GET, ROOT)?, timeout, &mut Tracer::default()).await {
             Ok(_) => Ok(Certificate { fingerprint: http.certificate().ok_or_else(no_tls)?, trusted: true }),
             Err(Fault::Untrusted { seen, .. }) => Ok(Certificate { fingerprint: seen, trusted: false }),
@@ -59,9 +59,9 @@ pub(crate) struct Redfish {
 }
 
 impl Redfish {
-    pub(crate) fn new(access: BmcAccess, options: Options) -> Self {
+    pub(crate) fn new(access: BmcAccess, options: Options, fence: Fence) -> Self {
         let system = access.url.system.clone();
-        let mut driver = Self { client: Client::new(access, options), named: None, found: None };
+        let mut driver = Self { client: Client::new(access, options, fence), named: None, found: None };
         driver.set_system(system);
         driver
     }

@@ -11,8 +11,9 @@ mod vigil;
 
 use std::sync::Arc;
 
-use undercroft_bmc::{BmcError, Exchange, Trace};
+use undercroft_bmc::{BmcError, Exchange, Fence, Fenced, Trace};
 use undercroft_model::{BmcAccess, Cause, Event, EventKind, LogEntry, Node, Sensor, Severity};
+use undercroft_store::Term;
 
 pub(crate) use self::console::Lines;
 pub use self::console::{ConsoleInput, ConsoleOutput};
@@ -26,7 +27,7 @@ use crate::{Conductor, Error};
 const LOG_ENTRIES: usize = 1000;
 
 #[derive(Debug, thiserror::Error)]
-enum Trouble {
+pub(crate) enum Trouble {
     #[error(transparent)]
     Bmc(#[from] BmcError),
     #[error(transparent)]
@@ -35,6 +36,15 @@ enum Trouble {
     Refused(String),
     #[error("{0}")]
     WrongMachine(String),
+    /// Another server could do it.
+    #[error("{0}")]
+    Elsewhere(String),
+}
+
+impl From<Fenced> for Trouble {
+    fn from(why: Fenced) -> Self {
+        Self::Elsewhere(format!("the request was {why}; try again, or ask another server"))
+    }
 }
 
 impl Trouble {
@@ -42,7 +52,7 @@ impl Trouble {
         match self {
             Self::Bmc(error) => error.is_transient(),
             Self::Store(_) => true,
-            Self::Refused(_) | Self::WrongMachine(_) => false,
+            Self::Refused(_) | Self::WrongMachine(_) | Self::Elsewhere(_) => false,
         }
     }
 
@@ -50,7 +60,7 @@ impl Trouble {
         match self {
             Self::Bmc(error) => Some(error.cause()),
             Self::WrongMachine(_) => Some(Cause::WrongMachine),
-            Self::Store(_) | Self::Refused(_) => None,
+            Self::Store(_) | Self::Refused(_) | Self::Elsewhere(_) => None,
         }
     }
 }
@@ -62,8 +72,14 @@ impl From<Trouble> for Error {
             Trouble::Bmc(error) => Self::Bmc(error.to_string()),
             Trouble::Store(error) => Self::Store(error),
             Trouble::Refused(why) | Trouble::WrongMachine(why) => Self::Refused(why),
+            Trouble::Elsewhere(why) => Self::Busy(why),
         }
     }
+}
+
+fn fence(term: &Term) -> Fence {
+    let term = term.clone();
+    Fence::new(move || term.holds())
 }
 
 fn access(node: &Node) -> Result<BmcAccess, String> {
@@ -90,14 +106,24 @@ impl Conductor {
         self.queues.close_all().await;
     }
 
-    /// Waits for the node's BMC to be free. Hold no store session meanwhile.
+    /// For a request that is no operation, and so may come to any server.
     async fn turn(&self, node: &Node, trace: Option<Trace>) -> Result<Turn, Trouble> {
+        self.require_reach(node).await?;
+        self.turn_in(&self.store.term(), node, trace).await
+    }
+
+    /// Waits for the node's BMC to be free, which hears nothing once `term` is over. Hold no store session
+    /// meanwhile.
+    async fn turn_in(&self, term: &Term, node: &Node, trace: Option<Trace>) -> Result<Turn, Trouble> {
         let mut access = access(node).map_err(Trouble::Refused)?;
         let place = self.queues.wait_for(&access.url).await;
-        if node.settings.driver_info.awaits_pin(node.settings.driver) {
-            access = self.pin(node, &access.url).await?;
+        if !term.holds() {
+            return Err(Fenced.into());
         }
-        Ok(self.queues.begin(place, access, trace).await)
+        if node.settings.driver_info.awaits_pin(node.settings.driver) {
+            access = fence(term).pass(self.pin(node, &access.url)).await??;
+        }
+        Ok(self.queues.begin(place, access, term, trace).await)
     }
 
     /// Puts each exchange on the node's timeline.

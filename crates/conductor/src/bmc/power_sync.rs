@@ -1,4 +1,4 @@
-//! Reads each idle node's power state now and then. It records, and never enforces.
+//! Reads the power state of this server's share of the idle nodes now and then. It records, and never enforces.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use undercroft_model::{DriverInfo, Event, EventKind, EventSink, Node, PowerState, ProvisionState, Severity};
+use undercroft_store::Term;
 use uuid::Uuid;
 
 use super::Trouble;
@@ -50,7 +51,9 @@ impl Conductor {
 
     /// Those whose BMCs answered last time come first.
     async fn due_nodes(&self) -> Result<Vec<Uuid>, Error> {
-        let mut nodes = self.store.read().await?.nodes().await?;
+        let mut reader = self.store.read().await?;
+        let (servers, mut nodes) = (reader.site_servers().await?, reader.nodes().await?);
+        nodes.retain(|node| self.store.is_this(servers.for_node(node)));
         nodes.sort_by_key(|node| node.power.is_none());
         Ok(nodes.into_iter().filter(is_due).map(|node| node.id).collect())
     }
@@ -75,10 +78,14 @@ impl Conductor {
         let info = &node.settings.driver_info;
         // A known state means that some other operation has logged in since.
         let refused = node.power.is_none() && notes.lock().refused.get(&id) == Some(info);
-        if refused || !matches!(node.settings.bmc(), Ok(Some(_))) {
+        if refused || !self.serves(&node) || !matches!(node.settings.bmc(), Ok(Some(_))) {
             return Ok(());
         }
-        let reading = self.read_power(&node).await;
+        let term = self.store.term();
+        let reading = self.read_power(&term, &node).await;
+        if !term.holds() {
+            return Ok(());
+        }
         let refused = reading.as_ref().is_err_and(|error| !error.is_transient());
         if refused {
             notes.lock().refused.insert(id, info.clone());
@@ -99,14 +106,15 @@ impl Conductor {
             Event::now(Some(id), EventKind::Power, message).with_severity(severity).with_cause(cause),
         );
         let mut writer = self.store.write().await?;
-        if let Some(node) = writer.node(id).await? {
+        // Another server may have switched it since, if the shares have changed.
+        if let Some(node) = writer.node(id).await?.filter(|now| now.updated_at == node.updated_at) {
             writer.save_node(&mut Node { power, ..node }).await?;
         }
         Ok(writer.commit().await?)
     }
 
-    pub(super) async fn read_power(&self, node: &Node) -> Result<PowerState, Trouble> {
-        let mut turn = self.turn(node, None).await?;
+    pub(super) async fn read_power(&self, term: &Term, node: &Node) -> Result<PowerState, Trouble> {
+        let mut turn = self.turn_in(term, node, None).await?;
         let reading = turn.bmc().power_state().await;
         turn.leave().await;
         Ok(reading?)

@@ -10,8 +10,9 @@ use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 use tokio::time::Instant;
 use undercroft_bmc::{Bmc, Options, Trace};
 use undercroft_model::{BmcAccess, BmcUrl};
+use undercroft_store::Term;
 
-use super::Trouble;
+use super::{Trouble, fence};
 use crate::Settings;
 
 const LEAST_PAUSE: Duration = Duration::from_millis(20);
@@ -24,6 +25,7 @@ type Queue = Arc<tokio::sync::Mutex<Option<Link>>>;
 pub(super) struct Link {
     bmc: Bmc,
     access: BmcAccess,
+    term: Term,
     trace: Arc<Mutex<Option<Trace>>>,
     /// When the last turn ended; `None` while there is no session.
     used: Option<Instant>,
@@ -33,12 +35,12 @@ pub(super) struct Link {
 }
 
 impl Link {
-    fn new(access: BmcAccess, options: Options) -> Self {
+    fn new(access: BmcAccess, options: Options, term: Term) -> Self {
         let trace = Arc::<Mutex<Option<Trace>>>::default();
         let current = trace.clone();
         let forward = move |exchange| current.lock().iter().for_each(|trace| trace(Clone::clone(&exchange)));
-        let bmc = Bmc::new(access.clone(), options).with_trace(Arc::new(forward));
-        Self { bmc, access, trace, used: None, holds: Arc::default(), watched: false }
+        let bmc = Bmc::fenced(access.clone(), options, fence(&term)).with_trace(Arc::new(forward));
+        Self { bmc, access, term, trace, used: None, holds: Arc::default(), watched: false }
     }
 
     fn is_held(&self) -> bool {
@@ -80,20 +82,21 @@ impl Queues {
         Place(queue.lock_owned().await)
     }
 
-    /// Another system or login than the last turn's gets a new session, once the old one is closed.
+    /// Another system, login or term than the last turn's gets a new session, once the old one is closed.
     pub(super) async fn begin(
         &self,
         Place(mut place): Place,
         access: BmcAccess,
+        term: &Term,
         trace: Option<Trace>,
     ) -> Turn {
         let mut watched = false;
-        if let Some(mut other) = place.take_if(|link| link.access != access) {
+        if let Some(mut other) = place.take_if(|link| link.access != access || link.term != *term) {
             watched = other.watched;
             other.close().await;
         }
         let queue = OwnedMutexGuard::mutex(&place).clone();
-        let new = || Link { watched, ..Link::new(access, self.options) };
+        let new = || Link { watched, ..Link::new(access, self.options, term.clone()) };
         let mut link = OwnedMutexGuard::map(place, |link| link.get_or_insert_with(new));
         if !std::mem::replace(&mut link.watched, true) {
             tokio::spawn(close_when_idle(queue, self.idle));

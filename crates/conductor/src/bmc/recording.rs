@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use undercroft_model::{EventKind, Node, Severity};
+use undercroft_store::Term;
 use uuid::Uuid;
 
 use super::ConsoleOutput;
@@ -42,11 +43,11 @@ pub(crate) struct Tapes(Mutex<HashMap<Uuid, Arc<Mutex<Tape>>>>);
 pub(crate) struct Recording(mpsc::Sender<Node>);
 
 impl Recording {
-    pub(crate) fn start(conductor: &Arc<Conductor>, node: Uuid) -> Self {
+    pub(crate) fn start(conductor: &Arc<Conductor>, node: Uuid, term: Term) -> Self {
         let (sender, boots) = mpsc::channel(1);
         let (conductor, tape) = (conductor.clone(), Arc::<Mutex<Tape>>::default());
         tokio::spawn(async move {
-            if let Err(error) = conductor.record(node, &tape, boots).await {
+            if let Err(error) = conductor.record(node, &tape, &term, boots).await {
                 tracing::error!(%node, %error, "the console's recording was lost");
             }
             let mut tapes = conductor.tapes.0.lock();
@@ -77,6 +78,7 @@ impl Conductor {
         &self,
         id: Uuid,
         tape: &Arc<Mutex<Tape>>,
+        term: &Term,
         mut boots: mpsc::Receiver<Node>,
     ) -> Result<(), Error> {
         // There is some if the server was restarted during this deploy.
@@ -87,6 +89,8 @@ impl Conductor {
         loop {
             tokio::select! {
                 biased;
+                // The next owner goes on from what was saved, and must not be overwritten.
+                () = term.ended() => return Ok(()),
                 _ = saving.tick() => self.save_tape(id, tape).await?,
                 Some(read) = async { Some(output.as_mut()?.read().await) } => match read {
                     Some(bytes) => tape.lock().add(&bytes),

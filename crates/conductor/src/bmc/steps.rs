@@ -6,6 +6,7 @@ use undercroft_bmc::{Bmc, BmcError, Facts};
 use undercroft_model::{
     BootDevice, EventKind, Fault, Identity, MacAddr, NextBoot, Node, PowerState, Severity,
 };
+use undercroft_store::Term;
 
 use super::Trouble;
 use crate::job::{Failure, Goal, Job, Step};
@@ -28,6 +29,7 @@ pub(crate) struct Learned {
 impl Conductor {
     pub(crate) async fn drive_bmc(
         &self,
+        term: &Term,
         node: &Node,
         job: &Job,
         step: Step,
@@ -35,7 +37,7 @@ impl Conductor {
         let mut learned = Learned::default();
         let mut tries = 1;
         loop {
-            let Err(error) = self.try_step(node, job, step, &mut learned).await else {
+            let Err(error) = self.try_step(term, node, job, step, &mut learned).await else {
                 return (learned, Ok(()));
             };
             // The database's outage is no fault of the node's.
@@ -56,12 +58,13 @@ impl Conductor {
 
     async fn try_step(
         &self,
+        term: &Term,
         node: &Node,
         job: &Job,
         step: Step,
         learned: &mut Learned,
     ) -> Result<(), Trouble> {
-        let mut turn = self.turn(node, Some(self.trace(node))).await?;
+        let mut turn = self.turn_in(term, node, Some(self.trace(node))).await?;
         let result = self.bmc_step(turn.bmc(), node, job, step, learned).await;
         turn.end(result).await
     }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use undercroft_model::{Node, PowerState};
+use undercroft_store::Term;
 
 use crate::{Conductor, Settings};
 
@@ -24,11 +25,11 @@ impl Vigil {
     }
 
     /// Takes a reading if one is due. It needs two in a row, so that a BMC's slip cuts no erase short.
-    pub(crate) async fn finds_power_lost(&mut self, conductor: &Conductor, node: &Node) -> bool {
+    pub(crate) async fn finds_power_lost(&mut self, conductor: &Conductor, term: &Term, node: &Node) -> bool {
         if self.looked.elapsed() < self.gap {
             return false;
         }
-        let reading = conductor.read_power(node).await;
+        let reading = conductor.read_power(term, node).await;
         self.looked = Instant::now();
         // Trying a wrong password again and again would lock the account.
         if reading.as_ref().is_err_and(|trouble| !trouble.is_transient()) {

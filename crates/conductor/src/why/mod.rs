@@ -30,7 +30,8 @@ impl Conductor {
         let trail = self.trail(node).await?;
         let (stranger, activity) = (self.stranger(node, &trail), self.activity(node.id));
         let (patience, now) = (self.settings.boot_timeout, Timestamp::now());
-        Ok(Evidence { node, trail, stranger, activity, duties, patience, now }.diagnose())
+        let absence = self.absence(&mut self.store.read().await?, node).await?;
+        Ok(Evidence { node, absence, trail, stranger, activity, duties, patience, now }.diagnose())
     }
 
     /// The node's last operations, oldest first.

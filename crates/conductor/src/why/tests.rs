@@ -30,7 +30,8 @@ fn node(state: ProvisionState) -> Node {
 
 fn diagnose(node: &Node, events: Vec<Event>, duties: Duties) -> Diagnosis {
     let (trail, patience) = (Trail::of(events), Duration::from_secs(1000));
-    Evidence { node, trail, stranger: None, activity: None, duties, patience, now: at(100) }.diagnose()
+    Evidence { node, absence: None, trail, stranger: None, activity: None, duties, patience, now: at(100) }
+        .diagnose()
 }
 
 #[test]

@@ -10,6 +10,8 @@ use crate::Activity;
 
 pub(super) struct Evidence<'a> {
     pub(super) node: &'a Node,
+    /// Why no server looks after it, if none does.
+    pub(super) absence: Option<String>,
     pub(super) trail: Trail,
     pub(super) stranger: Option<Stranger>,
     pub(super) activity: Option<Activity>,
@@ -23,10 +25,13 @@ type Finding = (Verdict, Option<Cause>, String);
 
 impl Evidence<'_> {
     pub(super) fn diagnose(&self) -> Diagnosis {
+        let unserved =
+            self.absence.as_ref().map(|why| (Verdict::Stopped, Some(Cause::NoServer), format!("it {why}")));
         let (verdict, cause, text) = if self.node.busy {
-            self.at_work()
+            unserved.unwrap_or_else(|| self.at_work())
         } else {
-            self.failure().or_else(|| self.system()).or_else(|| self.bmc()).unwrap_or_else(|| self.at_rest())
+            let trouble = self.failure().or(unserved).or_else(|| self.system());
+            trouble.or_else(|| self.bmc()).unwrap_or_else(|| self.at_rest())
         };
         // Every error says what happened and then, after a semicolon, what to do.
         let (summary, advice) =

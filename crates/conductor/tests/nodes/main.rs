@@ -3,6 +3,7 @@
 
 mod bmc;
 mod booting;
+mod fence;
 mod finding;
 mod machine;
 mod rebuild;

@@ -18,7 +18,7 @@ use undercroft_model::{
     ProvisionState, Trigger, boot_files,
 };
 use undercroft_netboot::{Asking, Host, Rescue, Setup};
-use undercroft_store::{SiteKey, Store};
+use undercroft_store::{Member, SiteKey, Store};
 use uuid::Uuid;
 
 use crate::machine::Machine;
@@ -51,9 +51,10 @@ pub(crate) fn deployment() -> Deployment {
 }
 
 async fn open(dir: &TempDir) -> Store {
-    Store::open(&format!("sqlite://{}/db?mode=rwc", dir.path().display()), SiteKey::new(b"site"))
-        .await
-        .unwrap()
+    let url = format!("sqlite://{}/db?mode=rwc", dir.path().display());
+    let store = Store::open(&url, SiteKey::new(b"site")).await.unwrap();
+    store.join(Member { name: "only".into(), id: SERVER, groups: vec![String::new()] }).await.unwrap();
+    store
 }
 
 /// The report of the machine `uuid`.
@@ -99,14 +100,7 @@ impl Rig {
         let boot = Setup { media: Some(serve_iso().await), rescue, ..Setup::new(dir.path().into()) };
         let settings = Settings { boot: Some(boot), ..settings };
         let conductor = Conductor::new(store.clone(), settings.clone()).await.unwrap();
-        Self {
-            machine,
-            running: tokio::spawn(conductor.clone().run(SERVER)),
-            conductor,
-            store,
-            settings,
-            dir,
-        }
+        Self { machine, running: tokio::spawn(conductor.clone().run()), conductor, store, settings, dir }
     }
 
     /// Drops the conductor wherever it is, and starts another on the same database.
@@ -114,9 +108,8 @@ impl Rig {
         self.running.abort();
         let _ = (&mut self.running).await;
         self.store = open(&self.dir).await;
-        self.store.release_leases(SERVER).await.unwrap();
         self.conductor = Conductor::new(self.store.clone(), self.settings.clone()).await.unwrap();
-        self.running = tokio::spawn(self.conductor.clone().run(SERVER));
+        self.running = tokio::spawn(self.conductor.clone().run());
     }
 
     pub(crate) async fn ask(&self, request: Request) {

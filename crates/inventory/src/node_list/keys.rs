@@ -40,9 +40,10 @@ pub(super) struct Key {
     pub(super) unit: Option<u64>,
 }
 
-const TEXTS: [Path; 20] = [
+const TEXTS: [Path; 21] = [
     ("", "description"),
     ("", "resource_class"),
+    ("", "conductor_group"),
     ("", "automated_clean"),
     ("", "boot_interface"),
     ("", "inspect_interface"),

@@ -52,7 +52,7 @@ impl Dhcp {
     pub(crate) fn bind(service: Arc<Service>, port: Port) -> Result<Self, Error> {
         let interface = &service.config.interface;
         // Only a socket without an address hears broadcasts.
-        let socket = socket::udp(interface, SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, port as u16))
+        let socket = socket::udp(&service.config, SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, port as u16))
             .map_err(|cause| Error::Bind { protocol: "DHCP", interface: interface.clone(), cause })?;
         let (explained, strangers) = (Recent::new(EXPLAIN_EVERY), Recent::new(EXPLAIN_EVERY));
         Ok(Self { service, port, socket: Arc::new(socket), delayed: JoinSet::new(), explained, strangers })
@@ -73,6 +73,10 @@ impl Dhcp {
     }
 
     async fn handle(&mut self, mut request: Request, sender: SocketAddr) {
+        // Every server hears a broadcast, also one that is cut off from the database and knows only the past.
+        if self.service.config.floating && socket::is_elsewhere(self.service.config.address) {
+            return;
+        }
         let host = self.find_host(&request);
         if self.service.config.setup.dhcp == DhcpMode::Proxy && !concerns_a_proxy(&request, self.port) {
             return;

@@ -57,7 +57,7 @@ pub(crate) struct Tftp {
 impl Tftp {
     pub(crate) fn bind(service: Arc<Service>) -> Result<Self, Error> {
         let Config { interface, address, .. } = &service.config;
-        let socket = socket::udp(interface, SocketAddrV4::new(*address, PORT))
+        let socket = socket::udp(&service.config, SocketAddrV4::new(*address, PORT))
             .map_err(|cause| Error::Bind { protocol: "TFTP", interface: interface.clone(), cause })?;
         Ok(Self { service, socket: Arc::new(socket), transfers: JoinSet::new(), by_client: HashMap::new() })
     }
@@ -126,7 +126,7 @@ async fn answer(
     let Some((content, size)) = open(service, client, name).await else {
         return listener.send_to(&packet::error(Refusal::NotFound, "no such file"), client).await.map(drop);
     };
-    let socket = socket::udp(&config.interface, SocketAddrV4::new(config.address, 0))?;
+    let socket = socket::udp(config, SocketAddrV4::new(config.address, 0))?;
     socket.connect(client).await?;
     let mut transfer = Transfer::new(socket, request.terms(size, largest_block(config)));
     let (ended, done) = (transfer.send(content).await, transfer.bytes_done());

@@ -235,5 +235,6 @@ fn config(boot_dir: &TempDir) -> Config {
         router_advertisements: true,
         reply_delay: Duration::ZERO,
         tftp_block_size: None,
+        floating: false,
     }
 }

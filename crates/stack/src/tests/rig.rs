@@ -126,6 +126,9 @@ impl Rig {
         boot_files::ALL.iter().for_each(|file| std::fs::write(dir.path().join(file), "stand-in").unwrap());
         let url = format!("sqlite://{}/db?mode=rwc", dir.path().display());
         let store = Store::open(&url, SiteKey::new(b"site")).await.unwrap();
+        let member =
+            undercroft_store::Member { name: "only".into(), id: Uuid::nil(), groups: vec![String::new()] };
+        store.join(member).await.unwrap();
         let mut writer = store.write().await.unwrap();
         for name in ["v1", "v2", DUD] {
             writer.put_entry(&image(name, name)).await.unwrap();
@@ -149,12 +152,10 @@ impl Rig {
             Settings { node_url, vlans: Some(100..=101), ..Settings::default() },
         );
         let (machines, mut tasks) = (Arc::<Mutex<Machines>>::default(), tokio::task::JoinSet::new());
-        tasks.spawn(stacks.clone().run(Uuid::nil()));
+        tasks.spawn(stacks.clone().run());
         let (site, shared) = (stacks.clone(), machines.clone());
         tasks.spawn(async move {
-            site.store
-                .dispatch(Work::Node, Uuid::nil(), |lease| stand_in(site.clone(), shared.clone(), lease))
-                .await;
+            site.store.dispatch(Work::Node, |lease, _| stand_in(site.clone(), shared.clone(), lease)).await;
         });
         Self { stacks, machines, id: Uuid::nil(), _tasks: tasks, _dir: dir }
     }

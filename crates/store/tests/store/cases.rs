@@ -9,11 +9,15 @@ use undercroft_model::{
     Allocation, AuditEntry, CTLPLANE, Caller, Event, EventKind, EventSink, Fault, Flavor, MacAddr, Network,
     Node, Port, PortGroup, PowerState, ProvisionState, Record, Role, Stack, StackEvent, StackStatus,
 };
-use undercroft_store::{Error, Recorder, SiteKey, Store, Work};
+use undercroft_store::{Error, Member, Recorder, SiteKey, Store, Work};
 use uuid::Uuid;
 
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 9);
 pub(crate) const THEN: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+pub(crate) fn member(name: &str) -> Member {
+    Member { name: name.into(), id: Uuid::nil(), groups: vec![String::new()] }
+}
 
 pub(crate) async fn open(url: &str) -> Store {
     Store::open(url, SiteKey::new(b"site")).await.unwrap()
@@ -146,16 +150,18 @@ pub(crate) async fn secrets_are_sealed_under_the_site_key(url: &str) {
 
 pub(crate) async fn a_lease_ends_when_its_work_is_claimed_again(url: &str) {
     let store = open(url).await;
-    let [subject, server, rival] = [(); 3].map(|()| Uuid::new_v4());
+    store.join(member("a")).await.unwrap();
+    let subject = Uuid::new_v4();
     let mut writer = store.write().await.unwrap();
     writer.start_operation(Work::Node, subject, &1).await.unwrap();
     writer.commit().await.unwrap();
 
-    assert_eq!(store.claim(Work::Stack, server).await.unwrap(), []);
-    let old = store.claim(Work::Node, server).await.unwrap()[0];
-    assert_eq!(store.claim(Work::Node, rival).await.unwrap(), [], "its owner is alive");
-    store.release_leases(server).await.unwrap();
-    let new = store.claim(Work::Node, rival).await.unwrap()[0];
+    assert_eq!(store.claim(Work::Stack, &store.term()).await.unwrap(), []);
+    let old = store.claim(Work::Node, &store.term()).await.unwrap()[0];
+    assert_eq!(store.claim(Work::Node, &store.term()).await.unwrap(), [], "it is taken");
+    let restarted = open(url).await;
+    restarted.join(member("a")).await.unwrap();
+    let new = restarted.claim(Work::Node, &restarted.term()).await.unwrap()[0];
     assert_eq!((new.operation, new.epoch), (old.operation, old.epoch + 1));
 
     let mut writer = store.write().await.unwrap();
@@ -165,10 +171,6 @@ pub(crate) async fn a_lease_ends_when_its_work_is_claimed_again(url: &str) {
     writer.save_operation(new, &3).await.unwrap();
     assert_eq!(writer.leased(new).await.unwrap(), Some(3));
     writer.commit().await.unwrap();
-
-    let mut raw = sqlx::AnyConnection::connect(url).await.unwrap();
-    sqlx::query("UPDATE server SET heartbeat_at = heartbeat_at - 60000").execute(&mut raw).await.unwrap();
-    assert_eq!(store.claim(Work::Node, server).await.unwrap().len(), 1, "its owner fell silent");
 }
 
 pub(crate) async fn writers_in_two_processes_take_turns(url: &str) {

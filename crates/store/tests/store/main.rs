@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod cases;
+mod cluster;
 mod postgres;
 mod upkeep;
 

@@ -182,10 +182,8 @@ pub(crate) async fn a_new_key_opens_everything_and_keeps_the_tokens_in_use(url: 
     assert_eq!(rotated.sign("token"), store.sign("token"));
     assert!(matches!(with("new\nsite").await, Err(Error::WrongKey)));
 
-    let server = Uuid::new_v4();
-    let lease = rotated.claim(Work::Stack, server).await.unwrap()[0];
-    assert!(!rotated.has_live_server_besides(server).await.unwrap());
     let mut writer = rotated.write().await.unwrap();
+    let lease = writer.operation::<serde::de::IgnoredAny>(stack).await.unwrap().unwrap().lease;
     writer.end_operation(lease).await.unwrap();
     writer.commit().await.unwrap();
     rotated.reseal().await.unwrap();

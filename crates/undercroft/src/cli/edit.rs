@@ -52,6 +52,9 @@ struct Changes {
     /// What kind of node it is, as flavors ask for it
     #[arg(long, value_name = "CLASS")]
     resource_class: Option<String>,
+    /// Which servers talk to its BMC; an empty name is the default group
+    #[arg(long, value_name = "GROUP")]
+    conductor_group: Option<String>,
     /// ipxe, http-ipxe or redfish-virtual-media
     #[arg(long, value_name = "NAME")]
     boot_interface: Option<BootInterface>,
@@ -127,6 +130,7 @@ impl Changes {
         let mut changes = vec![
             ("name".to_owned(), json!(self.name)),
             ("resource_class".into(), json!(self.resource_class)),
+            ("conductor_group".into(), json!(self.conductor_group)),
             ("automated_clean".into(), json!(self.automated_clean)),
             ("boot_interface".into(), json!(self.boot_interface)),
             ("inspect_interface".into(), json!(self.inspect_interface)),

@@ -18,6 +18,8 @@ use crate::data_dir::DataDir;
 pub(crate) struct Ctlplane {
     pub(crate) interface: String,
     pub(crate) address: Ipv4Net,
+    #[serde(default)]
+    pub(crate) floating: bool,
     pool: Pool,
     gateway: Option<Ipv4Addr>,
     #[serde(default)]
@@ -46,6 +48,11 @@ pub(super) struct VirtualMedia {
 }
 
 impl Config {
+    /// Whether the addresses that it listens on may be on another server.
+    pub(crate) fn is_floating(&self) -> bool {
+        self.ctlplane.as_ref().is_some_and(|ctlplane| ctlplane.floating)
+    }
+
     /// None without a provisioning network.
     pub(crate) fn boot_setup(&self, data_dir: &DataDir) -> Option<Setup> {
         Some(Setup {
@@ -70,6 +77,7 @@ impl Ctlplane {
         undercroft_netboot::Config {
             interface: self.interface.clone(),
             address: self.address.addr(),
+            floating: self.floating,
             http_port: self.http().port(),
             tls_port: self.tls().port(),
             pin,

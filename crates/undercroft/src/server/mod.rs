@@ -9,14 +9,14 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
 use axum::serve::ListenerExt;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use rustls::server::WantsServerCert;
 use rustls::{ConfigBuilder, ServerConfig};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use undercroft_api::Site;
@@ -73,7 +73,7 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     raise_file_limit();
     let token = data_dir.admin_token()?;
-    let listener = bind(listen.or(config.listen).unwrap_or(USUAL_LISTEN.into())).await?;
+    let listener = bind(listen.or(config.listen).unwrap_or(USUAL_LISTEN.into()), config.is_floating())?;
     let site = open_site(&config, &data_dir).await?;
 
     let mut services = Services::new();
@@ -83,10 +83,11 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     if let Err(refusal) = site.conductor.check_netboot() {
         tracing::warn!("{refusal}");
     }
-    let id = data_dir.server_id()?;
-    site.store.release_leases(id).await?;
-    services.spawn(site.conductor.clone().run(id));
-    services.spawn(site.stacks.clone().run(id));
+    let store = site.store.clone();
+    store.join(config.cluster.member(data_dir.server_id()?)).await?;
+    services.spawn(async move { tracing::error!("{}", store.attend().await) });
+    services.spawn(site.conductor.clone().run());
+    services.spawn(site.stacks.clone().run());
     services.spawn(crate::upkeep::run(site.store.clone(), site.chunks.clone(), config.retention));
     let drain = operators::start(listener, &config.tls, token, &site, &data_dir, &mut services).await?;
     if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
@@ -98,9 +99,10 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
         _ = interrupt.recv() => {}
         ended = services.join_next() => bail!("a part of the server stopped: {ended:?}"),
     }
-    tracing::info!("stopping; work under way is taken up at the next start");
+    tracing::info!("stopping; work under way is taken up by another server, or at the next start");
     services.shutdown().await;
     drain.finish(&site.conductor).await;
+    site.store.leave().await;
     Ok(())
 }
 
@@ -110,6 +112,15 @@ async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
         Store::open(&config.database_url(data_dir, "rwc"), key).await.context("cannot open the database")?;
     data_dir.mark_format()?;
     let chunks = ChunkStore::open(&data_dir.images())?;
+    let servers = store.read().await?.site_servers().await?;
+    if let Some(other) = servers.alive().find(|server| server.name != config.cluster.name()) {
+        ensure!(
+            chunks.is_claimed(),
+            "{} is not the folder in which server {} keeps the site's images; mount that one there",
+            data_dir.images().display(),
+            other.name
+        );
+    }
     chunks.claim(store.identity().await?)?;
     let settings = Settings { chunks: Some(chunks.clone()), ..config.conductor_settings(data_dir) };
     let conductor = Conductor::new(store.clone(), settings).await?;
@@ -122,8 +133,17 @@ async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
     })
 }
 
-async fn bind(address: SocketAddr) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+/// A `floating` address may be on another server for now.
+fn bind(address: SocketAddr, floating: bool) -> Result<TcpListener> {
+    const BACKLOG: u32 = 1024;
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        rustix::net::sockopt::set_ip_freebind(&socket, floating)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    listen().with_context(|| format!("cannot listen on {address}"))
 }
 
 async fn serve_http(listener: TcpListener, router: Router) {

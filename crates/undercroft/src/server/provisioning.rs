@@ -20,8 +20,8 @@ pub(super) async fn start(
     services: &mut Services,
 ) -> Result<()> {
     let hint = || format!("check that {} has the address {}", ctlplane.interface, ctlplane.address);
-    let plain = bind(ctlplane.http()).await.with_context(hint)?;
-    let secure = bind(ctlplane.tls()).await.with_context(hint)?;
+    let plain = bind(ctlplane.http(), ctlplane.floating).with_context(hint)?;
+    let secure = bind(ctlplane.tls(), ctlplane.floating).with_context(hint)?;
     let certificate = site.store.site_value("certificate", Certificate::generate()?).await?;
     let (dhcp, media) = (setup.dhcp, setup.media);
     let config = ctlplane.netboot(setup, Digest::of(&certificate.der));
@@ -31,7 +31,7 @@ pub(super) async fn start(
     services.spawn(serve_https(secure, certificate.into_config()?, site.agent_router())?);
     services.spawn(serve_http(plain, site.node_router().merge(netboot.router())));
     if let Some(address) = media {
-        let listener = bind(address).await.context("check [virtual_media] listen")?;
+        let listener = bind(address, ctlplane.floating).context("check [virtual_media] listen")?;
         services.spawn(serve_http(listener, netboot.media_router()));
         tracing::info!("serving virtual media on {address}");
     }

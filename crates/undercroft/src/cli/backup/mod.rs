@@ -5,7 +5,7 @@ mod hold;
 mod restore;
 mod save;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use indicatif::HumanBytes;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -54,8 +54,7 @@ pub(super) fn rotate_key(location: Location, out: Output) -> Result<()> {
         Snapshot::take(&url, site_key(&old)).await.context("cannot open the database")?;
         let store = Store::open(&url, site_key(&old)).await?;
         data_dir.mark_format()?;
-        let alone = !store.has_live_server_besides(data_dir.server_id()?).await?;
-        ensure!(alone, "another server has used the database within the last seconds; stop it first");
+        store.read().await?.require_no_server().await?;
         store.close().await;
 
         let store = Store::open(&url, site_key(&data_dir.add_site_key()?)).await?;

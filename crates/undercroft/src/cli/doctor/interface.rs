@@ -17,6 +17,9 @@ pub(super) fn judge(ctlplane: &Ctlplane, interfaces: &[Interface]) -> Vec<Findin
         findings.push(check.warning(format!("{name} has no link"), "check its cable and its switch port"));
     }
     match interface.ipv4().find(|net| net.addr() == address.addr()) {
+        None if ctlplane.floating => {
+            findings.push(check.ok(format!("{name} does not have the floating address {address} just now")));
+        }
         None => findings.push(check.failure(
             format!("{name} does not have the address {address}"),
             format!("add it in the system's network settings, or for now with `ip address add {address} dev {name}`"),

@@ -50,7 +50,12 @@ fn examine(file: Option<String>, config: &Config, data_dir: &DataDir) -> Vec<Fin
         Ok((interfaces, listeners)) => {
             findings
                 .extend(config.ctlplane.iter().flat_map(|ctlplane| interface::judge(ctlplane, &interfaces)));
-            let seen = ports::Seen { interfaces: &interfaces, listeners: &listeners, server };
+            let seen = ports::Seen {
+                interfaces: &interfaces,
+                listeners: &listeners,
+                floating: config.is_floating(),
+                server,
+            };
             let needs = ports::needs(config, data_dir, server.is_some());
             findings.extend(needs.iter().map(|need| ports::judge(need, &seen)));
             findings.push(privileges::examine(&needs, data_dir, server));

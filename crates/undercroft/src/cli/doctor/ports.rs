@@ -23,6 +23,8 @@ pub(super) struct Need {
 pub(super) struct Seen<'a> {
     pub(super) interfaces: &'a [Interface],
     pub(super) listeners: &'a [Listener],
+    /// Whether its addresses may be on another server.
+    pub(super) floating: bool,
     /// Its process id, if it runs.
     pub(super) server: Option<u32>,
 }
@@ -67,7 +69,7 @@ pub(super) fn judge(need: &Need, seen: &Seen<'_>) -> Finding {
     let port = format!("{protocol} {address}, for {purpose},");
     let ip = address.ip();
     let is_ours = seen.interfaces.iter().flat_map(|it| &it.addresses).any(|net| net.addr() == ip);
-    if !is_ours && !ip.is_unspecified() && !ip.is_loopback() {
+    if !is_ours && !seen.floating && !ip.is_unspecified() && !ip.is_loopback() {
         let remedy = format!("give an interface the address {ip}, or correct the configuration");
         return check.failure(format!("{port} is on an address that this machine lacks"), remedy);
     }
@@ -116,8 +118,11 @@ mod tests {
             ("198.18.0.2/24", "", None, Status::Failure, "this machine lacks"),
         ] {
             let listeners = Vec::from_iter(Listener::parse(socket));
-            judge(&need, &Seen { interfaces: &[sample(own)], listeners: &listeners, server })
-                .assert(status, words);
+            judge(
+                &need,
+                &Seen { interfaces: &[sample(own)], listeners: &listeners, floating: false, server },
+            )
+            .assert(status, words);
         }
     }
 }
