@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::time::Instant;
 
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::pool::PoolConnection;
@@ -30,8 +31,9 @@ pub struct Store {
     pub(crate) presence: Arc<Presence>,
     pub(crate) peers: Arc<Peers>,
     pub(crate) meters: Arc<Meters>,
-    /// Queues this process's writers fairly, instead of letting them poll the database's lock.
-    pub(crate) turn: Arc<Mutex<()>>,
+    /// Queues this process's writers fairly, instead of letting them poll the database's lock. It holds the
+    /// last time that one of them gave up waiting for the database.
+    pub(crate) turn: Arc<Mutex<Option<Instant>>>,
 }
 
 enum Connection {
@@ -49,7 +51,7 @@ pub struct Writer {
     reader: Reader,
     pub(crate) changed_nodes: HashSet<Uuid>,
     pub(crate) topics: HashSet<Uuid>,
-    _turn: OwnedMutexGuard<()>,
+    _turn: OwnedMutexGuard<Option<Instant>>,
 }
 
 impl Store {
@@ -88,10 +90,17 @@ impl Store {
 
     /// Waits for the turn to write. Hold no other session meanwhile, and do no slow IO before committing.
     pub async fn write(&self) -> Result<Writer, Error> {
-        let turn = self.turn.clone().lock_owned().await;
-        let transaction =
-            self.presence.unless_cut_off(self.backend.begin(&self.pool, self.term().id)).await?;
-        let mut reader = Reader { connection: Connection::Transaction(transaction), store: self.clone() };
+        let asked = Instant::now();
+        let mut turn = self.turn.clone().lock_owned().await;
+        // The whole queue gives up with its head, or each would wait out an outage in turn.
+        if turn.is_some_and(|gave_up| gave_up > asked) {
+            return Err(Error::CutOff);
+        }
+        let begun = self.presence.unless_cut_off(self.backend.begin(&self.pool, self.term().id)).await;
+        if matches!(begun, Err(Error::CutOff | Error::Database(sqlx::Error::PoolTimedOut))) {
+            *turn = Some(Instant::now());
+        }
+        let mut reader = Reader { connection: Connection::Transaction(begun?), store: self.clone() };
         if self.is_shared() {
             // The key may have been rotated while this server was taken for dead.
             if self.member().is_some() && !self.term().holds() {

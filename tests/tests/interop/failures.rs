@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::net::UnixListener;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -133,10 +134,14 @@ fn work_goes_on_when_the_database_is_back() {
     // This time it goes between a BMC's command and the commit that records it.
     site.step_to("node0", "boot from disk");
     site.step_to("node0", "power on");
+    let logged = site.read("lab/server.log").len();
     database.stop();
     site.run_freely("node0");
     site.assert_runs_large_image("node0");
-    eventually("the commit fails", || site.read("lab/server.log").contains("a step could not be recorded"));
+    eventually("the step is given up", || {
+        let log = site.read("lab/server.log").split_off(logged);
+        log.contains("a step could not be recorded") || log.contains("lost its lease")
+    });
     database.resume();
 
     Ran::after(create).succeeded();
@@ -144,6 +149,27 @@ fn work_goes_on_when_the_database_is_back() {
     assert_eq!(site.column("flavor list", "name"), ["baremetal"]);
     site.assert_fetched_once("node0");
     site.delete_cleanly("s", &[]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn full_writers_do_not_wait_in_turn_for_a_database_that_refuses_connections() {
+    let database = postgres::Server::start();
+    let mut site = Site::stopped(&format!("database = '{}'", database.url()));
+    site.restart();
+    database.stop();
+    // As a closed TCP port does, a socket that nobody listens on has the driver try again for 30 s.
+    drop(
+        UnixListener::bind(format!("{}/.s.PGSQL.5432", database.url().split_once("host=").unwrap().1))
+            .unwrap(),
+    );
+    let mut writers = Vec::from_iter((0..40).map(|index| site.spawn(&format!("flavor create f{index}"))));
+    eventually("all are refused", || writers.iter_mut().all(|writer| writer.try_wait().unwrap().is_some()));
+    for writer in writers {
+        Ran::after(writer).failed_saying(&["database does not answer"]);
+    }
+    // Nor does the outage keep the server from stopping.
+    site.stop();
 }
 
 #[test]
