@@ -238,9 +238,11 @@ fn full_kills_at_any_moment_lose_no_acknowledged_write() {
     live_a_stacks_life(&mut site, |site| {
         for _ in 0..MOST_PER_OPERATION {
             kills += 1;
+            std::thread::sleep(Duration::from_millis(kills * 37 % 200));
             let flavors = [0, 1, 2].map(|index| format!("f{kills}-{index}"));
-            let writers = flavors.map(|name| (site.spawn(&format!("flavor create {name}")), name));
-            std::thread::sleep(Duration::from_millis(kills * 37 % 300));
+            let mut writers = flavors.map(|name| (site.spawn(&format!("flavor create {name}")), name));
+            // The kill follows the first answer closely, and may find the others under way.
+            assert!(writers[0].0.wait().unwrap().success());
             site.kill();
             for (writer, name) in writers {
                 acknowledged.extend((Ran::after(writer).code == Some(0)).then_some(json!(name)));
@@ -254,7 +256,7 @@ fn full_kills_at_any_moment_lose_no_acknowledged_write() {
     });
     let stored = site.column("flavor list", "name");
     println!("killed {kills} times; {} writes acknowledged, {} stored", acknowledged.len(), stored.len() - 1);
-    assert!(!acknowledged.is_empty() && acknowledged.iter().all(|name| stored.contains(name)));
+    assert!(acknowledged.iter().all(|name| stored.contains(name)));
 }
 
 #[test]
