@@ -18,7 +18,10 @@ pub(crate) fn is_movable(node: &Node) -> bool {
 
 /// Whether only the operator knows the address of the node's system, and may have left it out or mistyped it.
 pub(crate) fn is_correctable(node: &Node) -> bool {
-    node.findings.adopted.is_some() && node.state == ProvisionState::Active && !node.busy
+    node.findings.adopted.is_some()
+        && node.layout.is_none()
+        && node.state == ProvisionState::Active
+        && !node.busy
 }
 
 async fn ctlplane(writer: &mut Writer) -> Result<Network, Error> {

@@ -22,6 +22,7 @@ impl Conductor {
             && addresses::is_correctable(node)
         {
             addresses::adopt(writer, node, address, self.settings.address).await?;
+            (node.last_error, node.fault) = (None, None);
             return self.save(writer, node, node.state).await;
         }
         let state = admit(node, &request, requester)?;

@@ -36,7 +36,7 @@ pub struct Token {
 impl Token {
     /// The name of the token in a server's `admin-token` file.
     pub const BUILT_IN: &str = "admin";
-    /// Begins every named token's secret, so that one can be told from other text.
+    /// Begins every token's secret, so that one can be told from other text.
     pub const PREFIX: &str = "uct_";
 
     pub fn check_name(name: &str) -> Result<(), Invalid> {

@@ -159,6 +159,11 @@ impl Reader {
         let query = query.bind(text(stack)).bind(text(after.unwrap_or_default()));
         self.all(query).await?.iter().map(event).collect()
     }
+
+    pub async fn has_stack_event(&mut self, stack: Uuid, event: Uuid) -> Result<bool, Error> {
+        let query = sqlx::query("SELECT id FROM stack_event WHERE stack_id = $1 AND id = $2");
+        Ok(self.first(query.bind(text(stack)).bind(text(event))).await?.is_some())
+    }
 }
 
 impl Writer {

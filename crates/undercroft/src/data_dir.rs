@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
-use undercroft_model::Secret;
+use undercroft_model::{Secret, Token};
 use uuid::Uuid;
 
 const ADMIN_TOKEN: &str = "admin-token";
@@ -154,7 +154,8 @@ impl DataDir {
     }
 
     pub(crate) fn admin_token(&self) -> Result<Secret> {
-        self.kept(ADMIN_TOKEN, random_secret).map(Secret::from)
+        // The prefix keeps it out of the audit trail, should it be given in place of a name.
+        self.kept(ADMIN_TOKEN, || Ok(format!("{}{}", Token::PREFIX, random_secret()?))).map(Secret::from)
     }
 
     pub(crate) fn site_key(&self) -> Result<Secret> {

@@ -22,7 +22,7 @@ pub(crate) enum LogFormat {
 /// Call it once.
 pub(crate) fn start(format: LogFormat) {
     let filter = EnvFilter::try_from_env("UNDERCROFT_LOG")
-        .unwrap_or_else(|_| "warn,undercroft=info,sqlx=error".into());
+        .unwrap_or_else(|_| "warn,undercroft=info,sqlx=error,rustls_platform_verifier=off".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     match format {
         LogFormat::Text => {

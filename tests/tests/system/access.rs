@@ -20,6 +20,7 @@ fn a_token_works_in_three_forms_until_it_is_revoked() {
         ("token revoke admin", "remove admin-token"),
         ("token revoke absent", "no token named"),
         (&format!("token revoke {token}"), "give a name"),
+        (&format!("token revoke {}", site.token), "give a name"),
     ] {
         site.run(arguments).failed_saying(&[why]);
     }

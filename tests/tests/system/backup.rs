@@ -65,6 +65,7 @@ pub(crate) fn contents(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 pub(crate) fn restored(backup: &Path, config: &str) -> (Site, Value) {
     let mut site = Site::stopped(config);
     let said = site.json(&format!("restore {} {HERE}", backup.display()));
+    assert!(site.path("data/images/owner").exists());
     site.restart();
     (site, said)
 }
@@ -171,7 +172,7 @@ fn the_server_collects_images_unless_its_database_is_another_sites() {
     let mut site = Site::server();
     site.add_image("gone", "");
     site.run("image delete gone").succeeded();
-    let count = |site: &Site| contents(&site.path("data/images/chunks")).len();
+    let count = |site: &Site| fs::read_dir(site.path("data/images/chunks")).unwrap().count();
 
     site.stop();
     fs::create_dir(site.path("aside")).unwrap();

@@ -58,7 +58,7 @@ async fn answer(guard: Guard, peer: SocketAddr, mut request: Request, next: Next
     let matched = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let route = Route::new(request.method(), matched);
     let verdict = judge(&caller, &route, &request);
-    if verdict.is_ok() && !route.changes() {
+    if verdict.is_ok() && !route.is_audited() {
         request.extensions_mut().insert(caller);
         return Ok(next.run(request).await);
     }

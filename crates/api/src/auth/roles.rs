@@ -121,6 +121,11 @@ impl Route {
         self.method != "GET" || self.path == CONSOLE
     }
 
+    /// Keystrokes would flood the trail, and their times would tell of a typed password.
+    pub(super) fn is_audited(&self) -> bool {
+        self.changes() && !(self.method == "POST" && self.path == CONSOLE)
+    }
+
     pub(super) fn names_target(&self) -> bool {
         self.changes() && NAMING.split_whitespace().any(|path| path == self.path)
     }

@@ -143,3 +143,10 @@ async fn what_is_not_listed_needs_an_admin() {
     rig.assert_needs(&Method::PUT, "/v1/nodes", Admin).await;
     rig.assert_needs(&Method::HEAD, "/orchestration/v1/admin/stacks/{stack}/outputs", Operator).await;
 }
+
+#[test]
+fn an_attachment_to_a_console_is_audited_but_its_keys_are_not() {
+    let console = |method| Route::new(&method, "/api/v1/nodes/{node}/console");
+    assert!(console(Method::GET).is_audited());
+    assert!(console(Method::POST).changes() && !console(Method::POST).is_audited());
+}

@@ -7,7 +7,7 @@ use axum::Json;
 use axum::extract::{Path, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use undercroft_model::{StackEvent, StackStatus};
+use undercroft_model::StackEvent;
 use uuid::Uuid;
 
 use super::listing::{Field, Parameters, unknown_marker};
@@ -44,14 +44,14 @@ async fn rows(
     deepest: usize,
     after: Option<Uuid>,
 ) -> Result<Vec<Value>> {
-    let mut events = site.store.read().await?.stack_events(scope.root.id, after).await?;
-    let (id, root_id) = (scope.id(), scope.root.id.to_string());
-    // The store starts from the beginning when it does not know the marker.
-    let is_first =
-        |event: &StackEvent| event.physical_id == root_id && event.status == StackStatus::CreateInProgress;
-    if let Some(marker) = after.filter(|_| events.first().is_some_and(is_first)) {
+    let mut reader = site.store.read().await?;
+    if let Some(marker) = after
+        && !reader.has_stack_event(scope.root.id, marker).await?
+    {
         return Err(unknown_marker(&marker.to_string()));
     }
+    let mut events = reader.stack_events(scope.root.id, after).await?;
+    let (id, root_id) = (scope.id(), scope.root.id.to_string());
     let path = resource.map(|name| scope.path_of(name));
     events.retain(|event| match &path {
         Some(path) => event.resource == *path && event.physical_id != root_id,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use axum::Router;
 use axum_server::tls_rustls::RustlsConfig;
 use rustls::ServerConfig;
@@ -45,9 +45,9 @@ pub(super) async fn serve(listener: TcpListener, router: Router, chassis: Arc<dy
     #[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
     let provider = Arc::new(ring::default_provider());
     // A BMC listens both inside the lab and outside it, and must show one certificate on both sides.
-    static KEYS: OnceLock<[Arc<CertifiedKey>; 2]> = OnceLock::new();
-    let made = [self_signed(&provider)?, self_signed(&provider)?];
-    let [usual, other] = KEYS.get_or_init(|| made).clone();
+    static KEYS: OnceLock<Result<[Arc<CertifiedKey>; 2]>> = OnceLock::new();
+    let keys = KEYS.get_or_init(|| Ok([self_signed(&provider)?, self_signed(&provider)?]));
+    let [usual, other] = keys.as_ref().map_err(|error| anyhow!("{error:#}"))?.clone();
     let certificates = Certificates { chassis, usual, other };
     let mut config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?

@@ -78,6 +78,8 @@ async fn restore(file: &File, label: &Label, data_dir: &DataDir, url: &str) -> R
     data_dir.mark_format()?;
     writer.commit().await?;
     vacancy.keep()?;
+    // Or a first start on the wrong database would own the images, and collect them all.
+    chunks.claim(store.identity().await?)?;
     store.close().await;
     Ok(held)
 }
