@@ -55,6 +55,10 @@ impl PowerReading {
     pub(crate) fn state(self) -> PowerState {
         if self == Self::Off { PowerState::Off } else { PowerState::On }
     }
+
+    pub(crate) fn is_down(self) -> bool {
+        matches!(self, Self::Off | Self::PoweringOff)
+    }
 }
 
 /// The boot override as the BMC reports it; `None` where it does not say, or names something else.

@@ -138,6 +138,12 @@ impl Bmc {
         reading.map(|reading| reading.state()).map_err(|fault| fault.at(&self.url))
     }
 
+    /// Whether [`Self::ensure_power`] would have to start the machine, at once or when it has finished powering off.
+    pub async fn needs_starting(&mut self) -> Result<bool, BmcError> {
+        let reading = with_driver!(self, |driver| driver.read_power().await);
+        reading.map(|reading| reading.is_down()).map_err(|fault| fault.at(&self.url))
+    }
+
     /// Succeeds once the BMC reports `target`, including when it already does. Off cuts the power.
     pub async fn ensure_power(&mut self, target: PowerState) -> Result<(), BmcError> {
         self.change_power(if target == PowerState::On { PowerAction::On } else { PowerAction::Off }).await

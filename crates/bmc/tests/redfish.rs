@@ -160,8 +160,9 @@ async fn power_on_waits_for_a_shutdown_to_end_and_off_does_not() {
         Some(Json(json!({ "PowerState": next })).into_response())
     })
     .await;
-    service.lock().system["Script"] = json!(["PoweringOff", "PoweringOff", "PoweringOff"]);
+    service.lock().system["Script"] = json!(vec!["PoweringOff"; 4]);
     assert_eq!(bmc.power_state().await.unwrap(), PowerState::On);
+    assert!(bmc.needs_starting().await.unwrap());
     bmc.ensure_power(PowerState::On).await.unwrap();
     service.lock().system["PowerState"] = json!("PoweringOff");
     bmc.ensure_power(PowerState::Off).await.unwrap();

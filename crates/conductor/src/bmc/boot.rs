@@ -62,7 +62,7 @@ impl Conductor {
         let url = node.media.and_then(|token| self.settings.boot.as_ref()?.media_url(token));
         let url = url.ok_or_else(|| Trouble::Refused("this boot has no ISO; ask for it again".into()))?;
         // When a step is repeated, the machine may be running from the ISO already.
-        if bmc.power_state().await? == PowerState::Off {
+        if bmc.needs_starting().await? {
             bmc.insert_media(&url).await?;
         }
         Ok(())
@@ -71,7 +71,7 @@ impl Conductor {
     /// Sets the device just before power-on, since an IPMI override lapses after a minute.
     pub(super) async fn boot(&self, bmc: &mut Bmc, node: &Node, device: BootDevice) -> Result<(), BmcError> {
         // A repeated step finds the machine booting from that device, and a BMC may refuse changes meanwhile.
-        if bmc.power_state().await? == PowerState::Off {
+        if bmc.needs_starting().await? {
             let mode = self.boot_mode(node, device);
             let request = BootRequest { device, mode, persistent: device == BootDevice::Disk };
             for warning in bmc.set_boot(request).await? {

@@ -41,10 +41,14 @@ impl Job {
         if self.step() != Some(Step::AwaitOutcome) || !unfinished {
             return false;
         }
-        let again = self.may_boot(settings);
+        let again = self.may_boot(settings) && !node.maintenance;
         if again {
             self.steps.push_front(Step::AwaitAgent);
             self.boot_again(node);
+        } else if node.maintenance {
+            let reason =
+                "the machine went off during the agent's work, and was left off since it is in maintenance";
+            self.fail(node, Failure::new(None, reason).because(Cause::AgentSilent));
         } else {
             let reason = "the machine lost its power during the agent's work; check its power supply, starting \
                           with `undercroft node events`";

@@ -146,6 +146,8 @@ fn a_machine_that_loses_its_power_starts_over_while_it_has_boots_left() {
     assert!(!finished.lose_power(&mut node, &settings));
     assert_eq!(finished.waiting(NOW, &settings), Waiting::Over(Ok(())));
 
+    assert!(!job.clone().lose_power(&mut Node { maintenance: true, ..node.clone() }, &settings));
+
     assert!(job.lose_power(&mut node, &settings));
     assert_eq!(run(&mut job, &mut node, 3), [Deploying, DeployWait, DeployWait]);
     assert!(!job.lose_power(&mut node, &settings));
