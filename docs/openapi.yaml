@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     The routes that Ironic's and Heat's APIs lack. Later versions may add fields to any answer, and values to
-    `Cause`, `EventKind` and `Mark`. A body may have 32 MiB, but for an image.
+    `Cause`, `EventKind` and `Mark`. docs/limits.md has the limits on a body.
 security: [{bearer: []}, {header: []}, {basic: []}]
 
 paths:
@@ -232,7 +232,7 @@ paths:
           schema: {$ref: "#/components/schemas/ImageFormat"}
         - name: max_gib
           in: query
-          description: The most that a compressed image may unpack to.
+          description: The most that may be uploaded, and that a compressed image may unpack to.
           schema: {type: integer, minimum: 0, default: 256}
       requestBody:
         description: A raw or qcow2 file, plain or compressed with gzip, xz or zstd.

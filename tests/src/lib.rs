@@ -3,6 +3,7 @@
 
 mod checks;
 mod machines;
+pub mod oversized;
 mod site;
 mod steps;
 mod web_server;

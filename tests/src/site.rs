@@ -119,6 +119,10 @@ impl Site {
             ["data/url", "data/admin-token"].map(|file| self.read(file).trim().to_owned());
     }
 
+    pub(crate) fn process_id(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
     /// Any program, in the site's directory and with its variables.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(&program);

@@ -4,6 +4,7 @@ mod auth;
 mod error;
 mod heat;
 mod ironic;
+mod limits;
 mod links;
 mod monitoring;
 mod native;
@@ -20,9 +21,6 @@ use undercroft_image::ChunkStore;
 use undercroft_model::Secret;
 use undercroft_stack::Stacks;
 use undercroft_store::Store;
-
-/// For JSON from operators. Images are streamed, and not subject to it.
-const LARGEST_BODY: usize = 32 << 20;
 
 /// What the routes act on.
 #[derive(Clone)]
@@ -50,7 +48,7 @@ impl Site {
             .merge(monitoring::metrics())
             .merge(ironic::router())
             .merge(others.layer(middleware::map_response(error::in_heats_form)))
-            .layer(DefaultBodyLimit::max(LARGEST_BODY))
+            .layer(DefaultBodyLimit::max(limits::OPERATOR.bytes))
             .layer(middleware::from_fn_with_state(guard, auth::admit));
         monitoring::watch(guarded.merge(ironic::discovery_router())).with_state(self.clone())
     }

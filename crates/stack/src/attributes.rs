@@ -175,7 +175,7 @@ impl Lookup<'_> {
     pub(crate) fn version(&self, name: &str) -> Option<&Version> {
         let record =
             self.records.named(&format!("{}{name}", self.prefix)).filter(|record| record.is_live())?;
-        if self.planned { record.target() } else { record.current.as_ref() }
+        if self.planned { record.target() } else { record.current.as_deref() }
     }
 
     fn reference_at(&self, name: &str, path: &[Value]) -> Answer {
@@ -233,6 +233,9 @@ fn gather<'a>(
 ) -> Answer {
     let (mut all, mut known) = (Map::new(), true);
     for name in names {
+        if !undercroft_memory::has_room(0) {
+            return Answer::Unknown;
+        }
         match answer(name) {
             Answer::Known(value) => drop(all.insert(name.to_owned(), value)),
             Answer::BadPath => drop(all.insert(name.to_owned(), Value::Null)),

@@ -57,7 +57,8 @@ impl Stacks {
         let mut reader = self.store.read().await?;
         let key = reader.physical_resource::<Record>(argument("AWSAccessKeyId")?).await?;
         let (stack, key) = key.ok_or_else(unknown)?;
-        let Some(Version { spec: Some(Spec::AccessKey { user, stack_name }), grant, .. }) = &key.current
+        let Some(Version { spec: Some(Spec::AccessKey { user, stack_name }), grant, .. }) =
+            key.current.as_deref()
         else {
             return Err(unknown());
         };
@@ -136,7 +137,8 @@ impl Stacks {
         let refused = || denied("AccessDenied", "this is not the URL of a wait condition handle");
         let found = self.store.read().await?.physical_resource::<Record>(id).await?;
         let (stack, Record { name, current, .. }) = found.ok_or_else(refused)?;
-        let hot = current.filter(genuine).ok_or_else(refused)?.kind == Kind::HotHandle;
+        let hot =
+            current.as_deref().filter(|handle| genuine(handle)).ok_or_else(refused)?.kind == Kind::HotHandle;
 
         let mut writer = self.store.write().await?;
         let received = writer.count_signals(stack, id).await?;

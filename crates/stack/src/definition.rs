@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use undercroft_model::Stack;
-use undercroft_template::{Bound, Bundle, Identity, Inputs, Scale, collect_files};
+use undercroft_template::{Bound, Bundle, Identity, Inputs, Scale, collect_files, has_room};
 
 use crate::Error;
 use crate::attributes::Lookup;
+use crate::packed::Packed;
 use crate::plan::is_shallow;
 use crate::record::Records;
 
@@ -88,7 +89,7 @@ pub struct Details {
     pub parameters: BTreeMap<String, String>,
     pub outputs: Vec<Output>,
     /// Merged and scaled.
-    pub template: Value,
+    pub template: Packed,
     pub environment: Value,
 }
 
@@ -134,8 +135,8 @@ impl Blueprint {
         let root = self.root()?;
         let details = Details {
             parameters: root.shown(),
-            outputs: outputs(&root, Lookup { records, prefix: "", planned }),
-            template: self.bundle.document().to_json(),
+            outputs: self.bundle.up_to_limits(|| outputs(&root, Lookup { records, prefix: "", planned })),
+            template: Packed::of(self.bundle.document()),
             environment: self.bundle.environment(),
         };
         Ok(Definition { sources, parameters: self.parameters.clone(), immutable: root.immutable(), details })
@@ -144,9 +145,11 @@ impl Blueprint {
 
 pub(crate) fn outputs(root: &Bound, resources: Lookup) -> Vec<Output> {
     let evaluated = root.outputs().map(|(key, output)| {
-        let value = match root.evaluate(&output.value, &resources).map(Option::unwrap_or_default) {
-            Ok(value) if !is_shallow(&value) => Err("the value nests too deeply".into()),
-            value => value.map_err(|mistake| mistake.message),
+        let evaluate = || root.evaluate(&output.value, &resources).map(Option::unwrap_or_default);
+        let value = match has_room(0, output.value.span()).then(evaluate) {
+            None => Err("the outputs before this one have used up the stack's limits".into()),
+            Some(Ok(value)) if !is_shallow(&value) => Err("the value nests too deeply".into()),
+            Some(value) => value.map_err(|mistake| mistake.message),
         };
         Output { key: key.to_owned(), description: output.description.clone(), value }
     });

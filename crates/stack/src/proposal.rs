@@ -168,7 +168,7 @@ impl Proposal {
         let planner = Planner { blueprint: &blueprint, inventory: Some(inventory), settings, replace, now };
         let planned = planner.plan(records)?;
         let mut warnings = Vec::from_iter(planned.warnings.iter().map(ToString::to_string));
-        warnings.extend(check_roll(&planned.records, &operation)?);
+        warnings.extend(blueprint.bundle.within_limits(|| check_roll(&planned.records, &operation))??);
         for (position, target) in planned.records.targets() {
             if let Some(node) =
                 target.node().and_then(|node| inventory.node(node)).filter(|node| node.maintenance)

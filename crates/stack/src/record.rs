@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::fabric::{Lease, Link};
 use crate::kinds::Kind;
+use crate::packed::Packed;
 use crate::types::{Server, Spec};
 
 /// Stands for a resource's own Metadata among the names of its properties.
@@ -27,8 +28,8 @@ pub(crate) struct Record {
     pub(crate) reason: String,
     pub(crate) updated_at: Timestamp,
     pub(crate) depends_on: Vec<String>,
-    /// What exists, or is being made now.
-    pub(crate) current: Option<Version>,
+    /// What exists, or is being made now. Boxed, since a new stack's plan has none.
+    pub(crate) current: Option<Box<Version>>,
     /// What ran before the rebuild that is under way.
     pub(crate) previous: Option<Box<Version>>,
     /// What is planned and has not begun.
@@ -106,7 +107,7 @@ pub(crate) struct Version {
     pub(crate) type_name: String,
     pub(crate) properties: Map<String, Value>,
     /// Kept as evaluated, so that it is the same at every poll.
-    pub(crate) metadata: Value,
+    pub(crate) metadata: Packed,
     /// The properties that wait for a value, and [`METADATA`] if that does.
     pub(crate) unknown: BTreeSet<String>,
     /// `deletion_policy: Retain`.
@@ -168,9 +169,17 @@ impl Version {
         given.filter(|name| !name.is_empty()).unwrap_or(&self.label)
     }
 
-    /// Roughly, the bytes that it holds.
-    pub(crate) fn weight(&self) -> usize {
-        serde_json::to_vec(self).map_or(0, |json| json.len())
+    /// Drops what every walk computes afresh, and none reads from an earlier draft.
+    pub(crate) fn forget_values(&mut self) {
+        self.metadata = Packed::default();
+        match &mut self.spec {
+            // Its properties tell whether its key was generated.
+            Some(Spec::KeyPair { .. }) => return,
+            Some(Spec::Server(server)) => server.user_data = None,
+            Some(Spec::Group { .. }) => {}
+            _ => self.spec = None,
+        }
+        self.properties = Map::new();
     }
 
     pub(crate) fn is_settled(&self) -> bool {
@@ -216,12 +225,12 @@ impl Record {
 
     /// What it will be once the plan is carried out.
     pub(crate) fn target(&self) -> Option<&Version> {
-        self.draft().or(self.current.as_ref())
+        self.draft().or(self.current.as_deref())
     }
 
     /// What it is, or else what it will be.
     pub(crate) fn shown(&self) -> Option<&Version> {
-        self.current.as_ref().or(self.draft())
+        self.current.as_deref().or(self.draft())
     }
 
     pub(crate) fn action(&self) -> Action {
@@ -238,11 +247,11 @@ impl Record {
 
     /// The node that the current version has.
     pub(crate) fn home(&self) -> Option<&Home> {
-        self.current.as_ref()?.grant.home.as_ref()
+        self.current.as_deref()?.grant.home.as_ref()
     }
 
     pub(crate) fn has_run(&self) -> bool {
-        self.in_flight || self.current.as_ref().is_some_and(|current| current.grant.ran)
+        self.in_flight || self.current.as_deref().is_some_and(|current| current.grant.ran)
     }
 
     /// The running node that the plan erases for this record.
@@ -269,7 +278,7 @@ impl Record {
 
     /// Whether its replacement takes over an address that its present node has.
     pub(crate) fn hands_over_addresses(&self) -> bool {
-        let versions = self.current.as_ref().zip(self.draft()).filter(|_| self.action() == Action::Replace);
+        let versions = self.current.as_deref().zip(self.draft()).filter(|_| self.action() == Action::Replace);
         versions.is_some_and(|(old, new)| {
             old.links().iter().any(|link| new.links().iter().any(|l| l.place() == link.place()))
         })
@@ -278,7 +287,7 @@ impl Record {
     /// Whether its rebuild is to spare the ephemeral partition that it has.
     pub(crate) fn preserves_ephemeral(&self) -> bool {
         let servers =
-            self.current.as_ref().and_then(Version::server).zip(self.draft().and_then(Version::server));
+            self.current.as_deref().and_then(Version::server).zip(self.draft().and_then(Version::server));
         let preserves = servers
             .is_some_and(|(old, new)| new.preserves_ephemeral() && old.ephemeral().eq(new.ephemeral()));
         preserves && self.action() == Action::Rebuild && self.has_run()
@@ -321,6 +330,10 @@ impl Records {
         if let Some(target) = record.target().filter(|_| record.is_live()) {
             self.by_alias.extend(target.aliases().map(|alias| (alias, position)));
         }
+        if position == self.all.capacity() {
+            // Doubling would take much of the allowance for room that is never used.
+            self.all.reserve_exact(position.clamp(16, 2048));
+        }
         self.all.push(Record { position, ..record });
         position
     }
@@ -342,7 +355,7 @@ impl Records {
     /// Every version that exists or is planned.
     pub(crate) fn versions(&self) -> impl Iterator<Item = &Version> {
         let present = self.all.iter().filter(|record| record.status != StackStatus::DeleteComplete);
-        present.flat_map(|record| record.current.iter().chain(record.draft()))
+        present.flat_map(|record| record.current.as_deref().into_iter().chain(record.draft()))
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<&Record> {

@@ -29,7 +29,7 @@ pub(crate) fn user_data(version: &Version, server: &Server, node_url: &str) -> O
 
 /// Heat ships a Python handler to save these files; stock cloud-init can write them by itself.
 fn cloud_config(version: &Version, node_url: &str) -> String {
-    let mut init_data = version.metadata.clone();
+    let mut init_data = version.metadata.unpack();
     if let Some(entries) = init_data.as_object_mut() {
         // TripleO's completion script stays silent without this key.
         entries.entry("instance-id").or_insert(version.id.clone().into());

@@ -49,7 +49,7 @@ impl Resource {
             node_name: home.node_name.clone(),
             address: home.address,
             image_name: server.image.name.clone(),
-            retained: record.current.as_ref().is_some_and(|current| current.retain),
+            retained: record.current.as_deref().is_some_and(|current| current.retain),
         });
         Some(Self {
             name: record.name.clone(),
@@ -60,7 +60,7 @@ impl Resource {
             updated_at: record.updated_at,
             depends_on: record.depends_on.clone(),
             attributes: version.public_attributes(),
-            metadata: version.metadata.clone(),
+            metadata: version.metadata.unpack(),
             nested_stack_name: nests.then(|| version.label.clone()),
             placement,
         })

@@ -10,6 +10,8 @@ use crate::Source;
 
 /// Beyond this many, more problems help nobody, and finding their nearest names takes time.
 pub(crate) const MAX_PROBLEMS: usize = 100;
+/// A message may quote a name, which may be as long as its file.
+const MAX_MESSAGE_BYTES: usize = 4000;
 
 /// An error or a warning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,7 +122,7 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub(crate) fn new(span: Span, message: impl Into<String>) -> Self {
-        Self { span, message: message.into(), help: None }
+        Self { span, message: shortened(message.into()), help: None }
     }
 
     /// "`what` must be `wanted`, not a list".
@@ -129,7 +131,7 @@ impl Problem {
     }
 
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self { help: Some(shortened(help.into())), ..self }
     }
 
     /// Offers the nearest candidate, or all of them when they are few.
@@ -147,6 +149,13 @@ impl Problem {
     pub(crate) fn locate(self, sources: &[Source]) -> Diagnostic {
         Diagnostic { message: self.message, help: self.help, place: Place::find(sources, self.span) }
     }
+}
+
+fn shortened(text: String) -> String {
+    if text.len() <= MAX_MESSAGE_BYTES {
+        return text;
+    }
+    format!("{}...", &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)])
 }
 
 /// Collects problems, one for each place: the copies of a scaled resource share their places.

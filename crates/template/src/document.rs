@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use undercroft_yaml::{MAX_DEPTH, Node, Span};
 
@@ -28,6 +29,13 @@ impl Document {
     /// Conflicts between the merged files, and what merging left out.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+}
+
+/// As [`Document::to_json`] would give it, in far less memory.
+impl Serialize for Document {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.root.serialize(serializer)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Computes expressions from whatever is known so far.
 
 use serde_json::Value;
-use undercroft_yaml::{MAX_DEPTH, Span};
+use undercroft_yaml::{MAX_DEPTH, Node, Span};
 
 use crate::bind::{Scope, Slot};
 use crate::diagnostic::Problem;
@@ -79,7 +79,9 @@ pub(crate) fn value(
     scope: &Scope<'_>,
     resources: &dyn Resources,
 ) -> Result<Option<Value>, Problem> {
-    let (value, known) = Evaluator::new(scope, resources).partial(expr)?;
+    let mut evaluator = Evaluator::new(scope, resources);
+    let (value, known) = evaluator.partial(expr)?;
+    evaluator.budget.reserve(0, expr.span)?;
     Ok(known.then_some(value))
 }
 
@@ -99,7 +101,7 @@ struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     fn new(scope: &'a Scope<'a>, resources: &'a dyn Resources) -> Self {
-        Self { scope, resources, budget: Budget::within(scope.spent.clone()), unknowns: 0, levels: 0 }
+        Self { scope, resources, budget: Budget::new(), unknowns: 0, levels: 0 }
     }
 
     /// The value, and whether all of it is known.
@@ -119,7 +121,7 @@ impl<'a> Evaluator<'a> {
         }
         self.levels += 1;
         let value = match &expr.form {
-            Form::Literal(node) => self.budget.spend(1, node.weight(), expr.span).map(|()| node.to_json()),
+            Form::Literal(node) => self.literal(node),
             Form::List(items) => items.iter().map(|item| self.value(item)).collect(),
             Form::Map(entries) => {
                 entries.iter().map(|(key, entry)| Ok((&**key, self.value(&entry.value)?))).collect()
@@ -129,6 +131,11 @@ impl<'a> Evaluator<'a> {
         };
         self.levels -= 1;
         value
+    }
+
+    fn literal(&mut self, node: &Node) -> Result<Value, Problem> {
+        self.budget.spend(1, node.weight(), node.span())?;
+        self.budget.reserve(node.json_bytes(), node.span()).map(|()| node.to_json())
     }
 
     fn call(&mut self, call: &Call, at: Span) -> Result<Value, Problem> {

@@ -1,18 +1,21 @@
 //! Finds and parses files through the caller's loader, each one once.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use undercroft_yaml::{Node, Span};
+use undercroft_yaml::{MAX_TEXT_MIB, Node, Span};
 use url::Url;
 
 use crate::diagnostic::{Problem, Problems};
+use crate::{Diagnostics, room};
 
 /// A file's path, as it was asked of the loader, and its text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Source {
     pub name: String,
-    pub text: String,
+    pub text: Arc<str>,
 }
 
 /// Supplies files. Paths are worked out lexically, so the same files always lead to the same calls.
@@ -41,11 +44,19 @@ pub(crate) struct Files<'a> {
     /// Indexed by [`Span::source`].
     pub(crate) sources: Vec<Source>,
     parsed: HashMap<String, Result<Node, undercroft_yaml::Error>>,
+    text_bytes: Cell<usize>,
 }
 
 impl<'a> Files<'a> {
-    pub(crate) fn new(loader: &'a dyn Loader) -> Self {
-        Self { loader, sources: Vec::new(), parsed: HashMap::new() }
+    /// Runs `work` on the loader's files, and fails if that passes the limit on memory.
+    pub(crate) fn within_limits<T>(
+        loader: &'a dyn Loader,
+        work: impl FnOnce(&mut Self) -> Result<T, Diagnostics>,
+    ) -> Result<T, Diagnostics> {
+        let mut files =
+            Self { loader, sources: Vec::new(), parsed: HashMap::new(), text_bytes: Cell::new(0) };
+        let (made, excess) = room::pass(0, || work(&mut files));
+        excess.map_or(made, |excess| Err(excess.locate(&files.sources).into()))
     }
 
     /// Reads a file named on the command line.
@@ -55,7 +66,16 @@ impl<'a> Files<'a> {
 
     /// Reads a file that need not be YAML.
     pub(crate) fn text(&self, path: &str, named_at: Span) -> Result<Option<String>, Problem> {
-        self.loader.load(path).map_err(|why| Problem::new(named_at, format!("cannot read {path}: {why}")))
+        room::check(0, named_at)?;
+        let text = self.loader.load(path);
+        let text = text.map_err(|why| Problem::new(named_at, format!("cannot read {path}: {why}")))?;
+        self.text_bytes.set(self.text_bytes.get() + text.as_ref().map_or(0, String::len));
+        if self.text_bytes.get() > MAX_TEXT_MIB << 20 {
+            let message = format!("with {path}, the stack's files are larger than {MAX_TEXT_MIB} MiB");
+            let help = "write copies with --scale or a group, and put large files in an image";
+            return Err(room::exceed(Problem::new(named_at, message).help(help)));
+        }
+        Ok(text)
     }
 
     pub(crate) fn missing(&self, path: &str, named_at: Span) -> Problem {
@@ -104,9 +124,11 @@ impl<'a> Files<'a> {
             let Some(text) = self.text(path, named_at)? else { return Ok(None) };
             self.parsed
                 .insert(path.to_owned(), undercroft_yaml::parse_source(&text, self.sources.len() as u32));
-            self.sources.push(Source { name: path.to_owned(), text });
+            self.sources.push(Source { name: path.to_owned(), text: text.into() });
         }
-        self.parsed.get(path).cloned().transpose().map_err(|error| Problem::new(error.span, error.message))
+        self.parsed.get(path).cloned().transpose().map_err(|error| {
+            room::check(0, error.span).err().unwrap_or_else(|| Problem::new(error.span, error.message))
+        })
     }
 }
 

@@ -19,6 +19,7 @@ mod merge;
 mod parameters;
 mod python;
 mod read;
+mod room;
 mod template;
 mod version;
 
@@ -31,5 +32,6 @@ pub use expr::{Expr, Property};
 pub use files::Loader;
 use files::Source;
 pub use merge::{MergeOptions, Scale, ScaleError, merge};
+pub use room::has_room;
 pub use template::Template;
 pub use undercroft_yaml::Span;

@@ -28,11 +28,12 @@ pub(crate) struct Definition {
     pub(crate) type_name: TypeName,
     /// The type in a group's `resource_def`, if it is written out.
     pub(crate) member_type: Option<TypeName>,
-    pub(crate) condition: Option<Expr>,
+    /// Boxed, like the policies, since few resources have one and a scaled template has many resources.
+    pub(crate) condition: Option<Box<Expr>>,
     pub(crate) properties: Option<Expr>,
     pub(crate) metadata: Option<Expr>,
-    pub(crate) update_policy: Option<Expr>,
-    pub(crate) deletion_policy: Option<Expr>,
+    pub(crate) update_policy: Option<Box<Expr>>,
+    pub(crate) deletion_policy: Option<Box<Expr>>,
     /// Positions in [`Template::resources`].
     pub(crate) depends_on: Vec<usize>,
 }

@@ -3,6 +3,7 @@
 mod boot;
 mod cluster;
 mod conductor;
+mod limits;
 mod retention;
 mod strays;
 mod tls;
@@ -22,6 +23,7 @@ use crate::data_dir::DataDir;
 use crate::logging::LogFormat;
 pub(crate) use boot::Ctlplane;
 use boot::VirtualMedia;
+pub(crate) use limits::{Limits, Share};
 pub(crate) use retention::Retention;
 pub(crate) use tls::Tls;
 
@@ -47,6 +49,7 @@ pub(crate) struct Config {
     pub(crate) database: Option<Secret>,
     pub(crate) tls: Tls,
     pub(crate) cluster: cluster::Cluster,
+    pub(crate) limits: Limits,
     pub(crate) ctlplane: Option<Ctlplane>,
     virtual_media: Option<VirtualMedia>,
     rescue: Option<Rescue>,
@@ -185,6 +188,7 @@ mod tests {
         let effective = |text: &str| {
             let config = Config::parse(text).unwrap();
             let (life, retention) = (config.stack_settings().life_timeout, config.retention);
+            let shares = (config.limits.operator(), config.limits.node());
             let data_dir = DataDir::at(Some("/d".into())).unwrap();
             let setup = config.boot_setup(&data_dir).unwrap();
             // These sections have no default; they are examples.
@@ -193,7 +197,7 @@ mod tests {
             let ctlplane = config.ctlplane.unwrap();
             let netboot = ctlplane.netboot(setup, undercroft_model::Digest::of(b""));
             let ours = (netboot.http_port, netboot.tls_port, netboot.network.mtu, netboot.reply_delay);
-            format!("{settings:?} {life:?} {retention:?} {ours:?}")
+            format!("{settings:?} {life:?} {retention:?} {ours:?} {shares:?}")
         };
         assert_eq!(effective(&spelled_out.join("\r\n")), effective(&format!("\u{feff}{EXAMPLE}")));
     }

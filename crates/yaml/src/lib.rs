@@ -19,7 +19,7 @@ mod text;
 
 pub use emit::to_yaml;
 pub use node::{Entry, Kind, Node};
-pub use read::{Error, parse, parse_source, parse_with_repeats};
+pub use read::{Error, MAX_TEXT_MIB, parse, parse_source, parse_with_repeats};
 pub use span::Span;
 pub use text::{NotText, decode};
 

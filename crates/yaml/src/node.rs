@@ -1,8 +1,10 @@
 //! The tree. Nodes are immutable and share their children, so a clone is cheap.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
 use serde_json::{Number, Value};
 
 use crate::{MAX_DEPTH, Span};
@@ -40,6 +42,9 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// What [`Node::map`] takes for each entry while it works.
+    pub const BYTES_TO_COLLECT: usize = 4 * size_of::<Self>();
+
     /// The same key with another value.
     pub fn with_value(&self, value: Node) -> Self {
         Self { key: self.key.clone(), key_span: self.key_span, value }
@@ -175,6 +180,33 @@ impl Node {
         }
     }
 
+    /// About the memory that [`Node::to_json`] takes, with the allocator's overhead.
+    pub fn json_bytes(&self) -> usize {
+        size_of::<Value>()
+            + match &self.kind {
+                Kind::Null | Kind::Bool(..) | Kind::Number(..) => 0,
+                Kind::String(text) => 32 + text.len(),
+                Kind::List(items) => 16 + items.iter().map(Node::json_bytes).sum::<usize>(),
+                Kind::Map(entries) => {
+                    80 + entries.iter().map(|e| 80 + e.key.len() + e.value.json_bytes()).sum::<usize>()
+                }
+            }
+    }
+
+    /// Whether the two are equal as JSON, which is found without writing either out.
+    pub fn same_data(&self, other: &Self) -> bool {
+        match (&self.kind, &other.kind) {
+            (Kind::List(a), Kind::List(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.same_data(b))
+            }
+            (Kind::Map(a), Kind::Map(b)) => {
+                let b: HashMap<_, _> = b.iter().map(|entry| (&entry.key, &entry.value)).collect();
+                a.len() == b.len() && a.iter().all(|a| b.get(&a.key).is_some_and(|b| a.value.same_data(b)))
+            }
+            _ => self.depth == 0 && other.depth == 0 && self.to_json() == other.to_json(),
+        }
+    }
+
     /// A tree without positions, or `None` if `value` nests deeper than [`MAX_DEPTH`].
     pub fn from_json(value: &Value) -> Option<Self> {
         Self::from_json_within(value, MAX_DEPTH)
@@ -202,5 +234,19 @@ impl Node {
             }
         };
         Some(Self::new(kind, Span::NOWHERE))
+    }
+}
+
+/// As [`Node::to_json`] would give it.
+impl Serialize for Node {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.kind {
+            Kind::Null => serializer.serialize_unit(),
+            Kind::Bool(value, _) => serializer.serialize_bool(*value),
+            Kind::Number(value, _) => value.serialize(serializer),
+            Kind::String(text) => serializer.serialize_str(text),
+            Kind::List(items) => serializer.collect_seq(items.iter()),
+            Kind::Map(entries) => serializer.collect_map(entries.iter().map(|e| (&*e.key, &e.value))),
+        }
     }
 }

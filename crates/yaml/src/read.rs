@@ -1,15 +1,16 @@
 //! Builds the tree from the parser's events: anchors, merge keys and limits.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 use serde::de::IgnoredAny;
+use undercroft_memory::{ALLOWANCE_MIB, has_room};
 
 use crate::node::NODE_WEIGHT;
 use crate::{Entry, Kind, MAX_DEPTH, Node, Span, pasted, scalar};
 
-const MAX_TEXT_MIB: usize = 16;
+pub const MAX_TEXT_MIB: usize = 16;
 /// The limit on [`Node::weight`], aliases written out.
 const MAX_WEIGHT_MIB: usize = 64;
 
@@ -41,7 +42,7 @@ pub fn parse_with_repeats(text: &str) -> Result<(Node, Vec<Entry>), Error> {
 fn read(text: &str, source: u32) -> Result<(Node, Vec<Entry>), Error> {
     let body = text.strip_prefix('\u{feff}').unwrap_or(text);
     if text.len() > MAX_TEXT_MIB << 20 {
-        let message = format!("the file is larger than {MAX_TEXT_MIB} MiB");
+        let message = format!("the file is larger than {MAX_TEXT_MIB} MiB; split it");
         return Err(Error { message, span: Span { source, offset: 0, len: 0 }, line: 1, column: 1 });
     }
     let is_json = serde_json::from_str::<IgnoredAny>(body).is_ok();
@@ -58,7 +59,7 @@ fn read(text: &str, source: u32) -> Result<(Node, Vec<Entry>), Error> {
         source,
         skipped: text.len() - body.len(),
         is_json,
-        anchors: HashMap::new(),
+        anchors: BTreeMap::new(),
         weight: 0,
         repeats: Vec::new(),
     };
@@ -72,7 +73,8 @@ struct Reader<'a> {
     /// The bytes of a byte order mark, which the parser does not see.
     skipped: usize,
     is_json: bool,
-    anchors: HashMap<usize, Node>,
+    /// A hash table would grow in steps too large for the allowance to catch.
+    anchors: BTreeMap<usize, Node>,
     weight: usize,
     repeats: Vec<Entry>,
 }
@@ -159,6 +161,7 @@ impl<'a> Reader<'a> {
         loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::SequenceEnd { .. }) {
+                self.reserve(size_of_val(&*items), span)?;
                 return Ok(Node::list(items, closed(whole, span)));
             }
             let item = self.node(event, span, depth)?;
@@ -172,6 +175,7 @@ impl<'a> Reader<'a> {
         loop {
             let (event, key_span) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
+                self.reserve((merged.len() + own.len()) * Entry::BYTES_TO_COLLECT, key_span)?;
                 let mut seen = HashSet::new();
                 self.repeats.extend(own.iter().filter(|entry| !seen.insert(entry.key.clone())).cloned());
                 return Ok(Node::map(merged.into_iter().chain(own), closed(whole, key_span)));
@@ -218,15 +222,24 @@ impl<'a> Reader<'a> {
     fn admit(&mut self, weight: usize, depth: usize, span: Span) -> Result<(), Error> {
         self.weight = self.weight.saturating_add(weight);
         if depth > MAX_DEPTH {
-            Err(self.error(span, format!("lists and mappings nest more than {MAX_DEPTH} deep")))
+            Err(self.error(span, format!("lists and mappings nest more than {MAX_DEPTH} deep; flatten them")))
         } else if self.weight > MAX_WEIGHT_MIB << 20 {
             Err(self.error(
                 span,
-                format!("with its aliases written out, the document exceeds {MAX_WEIGHT_MIB} MiB"),
+                format!(
+                    "with its aliases written out, the document exceeds {MAX_WEIGHT_MIB} MiB; repeat less"
+                ),
             ))
         } else {
-            Ok(())
+            self.reserve(0, span)
         }
+    }
+
+    fn reserve(&self, bytes: usize, span: Span) -> Result<(), Error> {
+        if has_room(bytes) {
+            return Ok(());
+        }
+        Err(self.error(span, format!("reading it takes more than {ALLOWANCE_MIB} MiB of memory; split it")))
     }
 
     fn span(&self, start: &Marker, end: &Marker) -> Span {

@@ -14,6 +14,7 @@ mod hot;
 mod images;
 mod ironic;
 mod ironic_lab;
+mod limits;
 mod manners;
 mod metadata;
 mod node_lists;

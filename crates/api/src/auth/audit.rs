@@ -4,15 +4,14 @@ use std::net::SocketAddr;
 
 use axum::body::{Body, to_bytes};
 use axum::extract::Request;
-use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::Deserialize;
 use undercroft_model::{AuditEntry, Caller, MASK, Token};
 use undercroft_store::Store;
 
 use super::roles::Route;
-use crate::LARGEST_BODY;
-use crate::error::{ApiError, Result};
+use crate::error::Result;
+use crate::limits;
 
 const LONGEST_TEXT: usize = 400;
 
@@ -50,10 +49,7 @@ pub(super) async fn with_target(route: &Route, request: Request, entry: &mut Aud
         return Ok(request);
     }
     let (parts, body) = request.into_parts();
-    let bytes = to_bytes(body, LARGEST_BODY).await.map_err(|_| {
-        let message = format!("the body broke off, or is larger than {} MiB", LARGEST_BODY >> 20);
-        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message)
-    })?;
+    let bytes = to_bytes(body, limits::OPERATOR.bytes).await.map_err(limits::broken)?;
     entry.target = target_in(&bytes);
     Ok(Request::from_parts(parts, Body::from(bytes)))
 }

@@ -22,6 +22,7 @@ use undercroft_store::Store;
 pub(crate) use self::credentials::authorization;
 use self::roles::Route;
 use crate::error::{ApiError, Result, in_heats_form, in_ironics_form};
+use crate::limits;
 
 #[derive(Clone)]
 pub(crate) struct Guard {
@@ -65,9 +66,18 @@ async fn answer(guard: Guard, peer: SocketAddr, mut request: Request, next: Next
     let mut entry = audit::begin(&caller, peer, &request);
     request.extensions_mut().insert(caller);
     let act = async move {
-        let read = audit::with_target(&route, request, &mut entry).await;
+        let allowed = verdict.is_ok();
+        let read = async {
+            let (request, turn) = if allowed {
+                limits::receive(request).await?
+            } else {
+                limits::receive_small(request).await?
+            };
+            Ok((audit::with_target(&route, request, &mut entry).await?, turn))
+        };
+        let read = read.await;
         let outcome = match verdict.and(read) {
-            Ok(request) => Ok(next.run(request).await),
+            Ok((request, _turn)) => Ok(next.run(request).await),
             Err(refusal) => Err(refusal),
         };
         entry.status = outcome.as_ref().map_or_else(|error| error.status, Response::status).as_u16();

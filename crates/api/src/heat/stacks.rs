@@ -196,7 +196,10 @@ pub(super) async fn output(
     Ok(Json(json!({"output": output_row(found)})))
 }
 
-pub(super) async fn template(State(site): State<Site>, scope: Scope) -> Result<Json<Value>> {
+pub(super) async fn template(
+    State(site): State<Site>,
+    scope: Scope,
+) -> Result<Json<undercroft_stack::Packed>> {
     Ok(Json(site.stacks.details(scope.require_root("has no template of its own to show")?).await?.template))
 }
 

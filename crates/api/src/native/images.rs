@@ -6,12 +6,17 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
 use undercroft_client::wire::ImageUpload;
 use undercroft_image::Expected;
 use undercroft_model::{Image, ImageTable, check_name};
 
-use crate::Site;
 use crate::error::{ApiError, Result};
+use crate::{Site, limits};
+
+/// One import uses every core, and unpacking can take much memory.
+static IMPORTING: Mutex<()> = Mutex::const_new(());
 
 /// Importing a name again points it at the new content; servers keep the digest that they were planned with.
 pub(super) async fn import(
@@ -24,7 +29,9 @@ pub(super) async fn import(
     let format = upload.format.map(|format| format.parse()).transpose();
     let format = format.map_err(|_| ApiError::bad("format must be raw or qcow2"))?;
     let expected = Expected::new(format, upload.max_gib.unwrap_or(Expected::DEFAULT_MAX_GIB));
-    let file = receive(body, tempfile::tempfile_in(&*site.upload_dir).map_err(no_room)?.into()).await?;
+    let file = tempfile::tempfile_in(&*site.upload_dir).map_err(no_room)?;
+    let file = receive(body, file.into(), expected.max_bytes).await?;
+    let _turn = IMPORTING.lock().await;
     let chunks = site.chunks.clone();
     let _hold = chunks.hold().await.map_err(no_room)?;
     let imported = tokio::task::spawn_blocking(move || chunks.import_as(file, expected))
@@ -49,10 +56,19 @@ pub(super) async fn import(
     Ok((StatusCode::CREATED, Json(image)))
 }
 
-async fn receive(body: Body, mut file: tokio::fs::File) -> Result<std::fs::File> {
-    let mut pieces = body.into_data_stream();
-    while let Some(piece) = pieces.next().await {
-        let piece = piece.map_err(|error| ApiError::bad(format!("the upload broke off: {error}")))?;
+async fn receive(body: Body, mut file: tokio::fs::File, max_bytes: u64) -> Result<std::fs::File> {
+    let (mut pieces, mut bytes) = (body.into_data_stream(), 0);
+    while let Some(piece) = timeout(limits::PATIENCE, pieces.next()).await.map_err(|_| limits::too_slow())? {
+        let piece = piece.map_err(limits::broken)?;
+        bytes += piece.len() as u64;
+        if bytes > max_bytes {
+            limits::discard(pieces);
+            let message = format!(
+                "the image is larger than {} GiB; if that is right, raise --max-gib",
+                max_bytes >> 30
+            );
+            return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        }
         file.write_all(&piece).await.map_err(no_room)?;
     }
     file.flush().await.map_err(no_room)?;

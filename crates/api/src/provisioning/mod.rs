@@ -5,14 +5,11 @@ mod cfn;
 mod images;
 
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
+use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post, put};
 use undercroft_model::agent::{CHUNKS_PATH, MANIFESTS_PATH, ORDER_PATH, REGISTER_PATH, REPORT_PATH};
 
-use crate::Site;
-
-const LARGEST_SIGNAL: usize = 64 << 10;
-const LARGEST_REPORT: usize = 1 << 20;
+use crate::{Site, limits};
 
 pub(crate) fn plain_router() -> Router<Site> {
     Router::new()
@@ -21,7 +18,7 @@ pub(crate) fn plain_router() -> Router<Site> {
         .route("/v1", get(cfn::poll))
         .route("/v1/", get(cfn::poll))
         .route("/v1/waitcondition/{handle}/{token}", put(cfn::signal).post(cfn::signal))
-        .layer(DefaultBodyLimit::max(LARGEST_SIGNAL))
+        .layer(from_fn_with_state(limits::SIGNAL, limits::bound))
 }
 
 pub(crate) fn agent_router() -> Router<Site> {
@@ -29,5 +26,5 @@ pub(crate) fn agent_router() -> Router<Site> {
         .route(REGISTER_PATH, post(agent::register))
         .route(ORDER_PATH, get(agent::order))
         .route(REPORT_PATH, post(agent::report))
-        .layer(DefaultBodyLimit::max(LARGEST_REPORT))
+        .layer(from_fn_with_state(limits::REPORT, limits::bound))
 }

@@ -1,5 +1,6 @@
 //! Finds the nodes in JSON and YAML: TripleO's list, Bifrost's inventory, and `baremetal create`'s file.
 
+use undercroft_memory::has_room;
 use undercroft_yaml::{Node, Span};
 
 use super::notes::Notes;
@@ -74,7 +75,7 @@ fn listed(list: &Node, notes: &mut Notes) -> Vec<Record> {
         let fields = if get(node, "nics").is_some() { from_bifrost(fields) } else { fields.to_vec() };
         Some(Record { span: node.span(), fields, is_row: false })
     };
-    items(list).iter().filter_map(record).collect()
+    items(list).iter().take_while(|_| has_room(0)).filter_map(record).collect()
 }
 
 /// Bifrost's inventory has each node under its name.
@@ -99,7 +100,7 @@ fn keyed(root: &Node, notes: &mut Notes) -> Vec<Record> {
         }
         Some(Record { span: host.key_span, fields, is_row: false })
     };
-    hosts.iter().filter_map(record).collect()
+    hosts.iter().take_while(|_| has_room(0)).filter_map(record).collect()
 }
 
 /// The same fields as Ironic has them. Older inventories divide `driver_info` into `power` and others.

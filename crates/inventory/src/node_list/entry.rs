@@ -85,7 +85,7 @@ impl Entry {
         }
         let is_ironics = !record.is_row && known.iter().any(|(_, field)| &*field.key == "driver");
         entry.needs_bmc = problems.is_empty() && !is_ironics && entry.id.is_none();
-        notes.report.problems.extend(problems);
+        problems.into_iter().for_each(|problem| notes.add_problem(problem));
         Some(entry)
     }
 

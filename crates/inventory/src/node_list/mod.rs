@@ -22,13 +22,14 @@ mod values;
 
 pub use compare::Import;
 pub use export::export_nodes;
+use undercroft_memory::{ALLOWANCE_MIB, Mark, has_room};
 use undercroft_model::import::{Note, Report};
-use undercroft_yaml::Span;
+use undercroft_yaml::{MAX_TEXT_MIB, Span};
 
 use entry::Entry;
 use notes::Notes;
 
-const LARGEST_MIB: usize = 16;
+const MOST_NODES: usize = 50_000;
 
 /// A key or a column, with its value for one node.
 type Field = undercroft_yaml::Entry;
@@ -50,9 +51,21 @@ pub struct NodeList {
 impl NodeList {
     /// Tells the file's shape from its content. What is wrong with it is in the report of [`Self::compare`].
     pub fn read(file: &[u8]) -> Self {
-        if file.len() > LARGEST_MIB << 20 {
-            return Self::refused(1, format!("the file is larger than {LARGEST_MIB} MiB; split it"));
+        if file.len() > MAX_TEXT_MIB << 20 {
+            return Self::refused(1, format!("the file is larger than {MAX_TEXT_MIB} MiB; split it"));
         }
+        undercroft_memory::within(0, || {
+            let began = Mark::now();
+            let list = Self::parse(file);
+            // Comparing makes a node of each entry, and a line of the report.
+            if has_room(2 * began.growth()) {
+                return list;
+            }
+            Self::refused(1, format!("the list takes more than {ALLOWANCE_MIB} MiB of memory; split it"))
+        })
+    }
+
+    fn parse(file: &[u8]) -> Self {
         let text = match undercroft_yaml::decode(file) {
             Ok(text) => text,
             Err(error) => {
@@ -72,7 +85,12 @@ impl NodeList {
             };
             return Self::refused(1, message.into());
         };
-        let entries = records.iter().filter_map(|record| Entry::read(record, &mut notes)).collect();
+        if let Some(excess) = records.get(MOST_NODES) {
+            let message = format!("the list has more than {MOST_NODES} nodes; split it");
+            return Self::refused(notes.line(excess.span), message);
+        }
+        let records = records.iter().take_while(|_| has_room(0));
+        let entries = records.filter_map(|record| Entry::read(record, &mut notes)).collect();
         Self { entries, report: notes.report }
     }
 

@@ -5,6 +5,9 @@ use std::collections::HashSet;
 use undercroft_model::import::{Note, Report};
 use undercroft_yaml::Span;
 
+/// Of problems, and of warnings. More help nobody, and a file can hold millions.
+const MOST: usize = 1000;
+
 pub(super) struct Notes {
     pub(super) report: Report,
     /// The offset of each line's last byte.
@@ -28,12 +31,21 @@ impl Notes {
     }
 
     pub(super) fn problem(&mut self, span: Span, message: impl Into<String>) {
-        self.report.problems.push(self.note(span, message));
+        self.add_problem(self.note(span, message));
+    }
+
+    pub(super) fn add_problem(&mut self, problem: Note) {
+        let problems = &mut self.report.problems;
+        match problems.len() {
+            ..MOST => problems.push(problem),
+            MOST => problems.push(Note { message: format!("only {MOST} problems are shown"), ..problem }),
+            _ => {}
+        }
     }
 
     /// Says each thing once, since a key that is ignored tends to be in every node.
     pub(super) fn warn(&mut self, span: Span, message: String) {
-        if self.warned.insert(message.clone()) {
+        if self.warned.len() < MOST && self.warned.insert(message.clone()) {
             self.report.warnings.push(self.note(span, message));
         }
     }

@@ -3,14 +3,16 @@
 use std::io::Read;
 use std::net::IpAddr;
 
+use undercroft_memory::has_room;
 use undercroft_yaml::{Node, Span};
 
 use super::document::field;
 use super::keys::{self, Meaning};
 use super::notes::Notes;
-use super::{Record, bmc, cell, values};
+use super::{Field, MOST_NODES, Record, bmc, cell, values};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+const MOST_CELLS: usize = 2_000_000;
 /// How many rows are searched for the headings.
 const TITLE_ROWS: usize = 30;
 /// Read after the text. If it is no row by itself, an open quote has swallowed it and the rows before it.
@@ -53,14 +55,26 @@ struct Layout {
 
 /// `None` if neither headings nor a row of TripleO's or Bifrost's are found.
 pub(super) fn records(text: &str, notes: &mut Notes) -> Option<Vec<Record>> {
+    // One row can hold them all, and is read whole.
+    let cells = |by: u8| text.bytes().filter(|byte| *byte == by).count();
+    if DELIMITERS.into_iter().any(|by| cells(by) > MOST_CELLS) {
+        let start = Span { source: 0, offset: 0, len: 0 };
+        notes.problem(
+            start,
+            format!("the sheet has more than {MOST_CELLS} cells; remove empty ones, or split it"),
+        );
+        return Some(Vec::new());
+    }
     let Layout { delimiter, headings } = named_columns(text).or_else(|| fixed_columns(text))?;
-    let mut rows = Vec::from_iter(rows(text, delimiter));
+    let mut rows = Vec::from_iter(rows(text, delimiter).take_while(|_| has_room(0)));
     if let Some(open) = rows.pop().filter(|last| last.cells != [LAST_ROW.trim()]) {
         notes.problem(open.span, "a quote that opens in this row is never closed");
     }
     let mut records = Vec::new();
     for row in rows.iter().filter(|row| row.cells != headings.cells) {
-        if row.span.offset >= headings.span.offset {
+        if records.len() > MOST_NODES || !has_room(headings.cells.len() * size_of::<Field>()) {
+            break;
+        } else if row.span.offset >= headings.span.offset {
             records.extend(record(row, &headings, notes));
         } else if row.holds_values() && row.filled().count() > 2 {
             notes.warn(row.span, "rows above the first node or the headings are left out".into());

@@ -52,6 +52,8 @@ impl Server {
             "virtual_media": { "listen": format!("{SERVER}:{MEDIA_PORT}") },
             // The lab's network has no route out.
             "conductor": { "image_urls": ["*"] },
+            // The virtual BMCs all fetch their media from one address.
+            "limits": { "connections_per_operator": 1024 + u32::from(options.nodes) },
             "stacks": { "vlans": { "start": 100, "end": 999 } },
         }))?;
         for setting in &options.settings {

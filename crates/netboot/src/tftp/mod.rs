@@ -3,7 +3,7 @@
 mod packet;
 mod transfer;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io::{self, Cursor};
 use std::net::{SocketAddr, SocketAddrV4};
 use std::sync::Arc;
@@ -41,6 +41,8 @@ const FILES: [&str; 9] = [
 const OPTIONAL: [&str; 4] = ["grub/", "revocations", "shim_certificate", NEXT_ENTRY];
 /// Each transfer holds a socket, a file and a buffer.
 const MAX_TRANSFERS: usize = 2048;
+/// Firmware has one at a time, but a size probe that it abandons lingers for some seconds.
+const MAX_TRANSFERS_EACH: usize = 16;
 const READ_BYTES: usize = 64 << 10;
 /// The IPv4, UDP and TFTP headers.
 const OVERHEAD: u16 = 32;
@@ -51,7 +53,7 @@ pub(crate) struct Tftp {
     service: Arc<Service>,
     socket: Arc<UdpSocket>,
     transfers: JoinSet<SocketAddr>,
-    by_client: HashMap<SocketAddr, (Request, AbortHandle)>,
+    by_client: BTreeMap<SocketAddr, (Request, AbortHandle)>,
 }
 
 impl Tftp {
@@ -59,7 +61,7 @@ impl Tftp {
         let Config { interface, address, .. } = &service.config;
         let socket = socket::udp(&service.config, SocketAddrV4::new(*address, PORT))
             .map_err(|cause| Error::Bind { protocol: "TFTP", interface: interface.clone(), cause })?;
-        Ok(Self { service, socket: Arc::new(socket), transfers: JoinSet::new(), by_client: HashMap::new() })
+        Ok(Self { service, socket: Arc::new(socket), transfers: JoinSet::new(), by_client: BTreeMap::new() })
     }
 
     pub(crate) async fn serve(mut self) {
@@ -83,18 +85,35 @@ impl Tftp {
         self.by_client.get(&client).is_some_and(|(_, task)| !task.is_finished())
     }
 
+    /// Those to other ports of the client's address.
+    fn other_transfers(&self, client: SocketAddr) -> usize {
+        let ports = SocketAddr::new(client.ip(), 0)..=SocketAddr::new(client.ip(), u16::MAX);
+        self.by_client
+            .range(ports)
+            .filter(|(port, (_, task))| **port != client && !task.is_finished())
+            .count()
+    }
+
     async fn handle(&mut self, client: SocketAddr, packet: &[u8]) {
         let (why, refusal, what) = match Packet::parse(packet) {
+            Some(Packet::Read(_)) if self.other_transfers(client) >= MAX_TRANSFERS_EACH => {
+                (Refused::Busy, Refusal::Other, format!("more than {MAX_TRANSFERS_EACH} transfers at once"))
+            }
             Some(Packet::Read(request)) if self.transfers.len() < MAX_TRANSFERS => {
                 return self.start(client, request);
             }
-            Some(Packet::Read(_)) => (Refused::Busy, Refusal::Other, "one transfer too many"),
-            Some(Packet::Write) => (Refused::Upload, Refusal::Denied, "an upload"),
+            // An error would end the client's boot through no fault of its own. Without an answer it asks again.
+            Some(Packet::Read(_)) => {
+                let message =
+                    format!("{} must wait, since {MAX_TRANSFERS} transfers are under way", client.ip());
+                return self.service.refuse(client, EventKind::Tftp, Refused::Busy, message);
+            }
+            Some(Packet::Write) => (Refused::Upload, Refusal::Denied, "an upload".into()),
             _ => return,
         };
         self.service.refuse(client, EventKind::Tftp, why, format!("refused {what} from {}", client.ip()));
         // A client that misses this asks again.
-        let _ = self.socket.send_to(&packet::error(refusal, what), client).await;
+        let _ = self.socket.send_to(&packet::error(refusal, &what), client).await;
     }
 
     /// A client's port has one transfer. The same request again is a repeat; another one replaces it.

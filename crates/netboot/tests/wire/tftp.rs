@@ -179,3 +179,27 @@ fn grub_is_led_to_its_nodes_own_script_without_warnings() {
         site.expect(EventKind::BootScript, "boots the agent");
     });
 }
+
+#[test]
+fn one_address_has_at_most_sixteen_transfers() {
+    isolated(|| {
+        let site = site(|_| ());
+        let content = site.put("undionly.kpxe", 512 * 40);
+        let mut clients: Vec<Client> = Vec::new();
+        for _ in 0..17 {
+            // Each round moves the earlier ones on, so that none falls silent on a slow machine.
+            for client in &mut clients {
+                let block = client.receive();
+                client.send(&[0, 4, block[2], block[3]]);
+            }
+            let client = Client::new(&site);
+            client.ask("undionly.kpxe", "");
+            clients.push(client);
+        }
+        assert_eq!(clients[16].receive(), b"\0\x05\0\0more than 16 transfers at once\0");
+        site.expect(EventKind::Tftp, "refused more than 16 transfers at once from");
+        clients[0].send(b"\0\x05\0\0\0");
+        site.expect(EventKind::Tftp, "the client ended it");
+        assert_eq!(Client::new(&site).download("undionly.kpxe"), content);
+    });
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use undercroft_template::{Argument, Identity, Parent, Template};
+use undercroft_template::{Argument, Identity, Parent, Template, has_room};
 
 use super::declared::{Declared, Metadata, Scope};
 use super::walk::Walk;
@@ -64,18 +64,20 @@ impl Walk<'_> {
         }
         let (prefix, arn) = (format!("{}/", declared.path), identity.arn());
         *members = self.template(&bound, prefix.clone(), identity, declared.depends_on.clone());
-        let outputs = bound.outputs().map(|(key, output)| {
-            let outcome = match bound.evaluate(&output.value, &self.lookup(&prefix)) {
-                Ok(Some(value)) if is_shallow(&value) => Outcome::Known(value),
-                Ok(Some(_)) => Outcome::Failed("the value nests too deeply".into()),
-                Ok(None) => {
-                    version.unknown.insert("outputs".into());
-                    Outcome::Unknown
-                }
-                Err(mistake) => Outcome::Failed(mistake.to_string()),
-            };
-            (key.to_owned(), outcome)
-        });
+        let outputs = bound.outputs().take_while(|(_, output)| has_room(0, output.value.span())).map(
+            |(key, output)| {
+                let outcome = match bound.evaluate(&output.value, &self.lookup(&prefix)) {
+                    Ok(Some(value)) if is_shallow(&value) => Outcome::Known(value),
+                    Ok(Some(_)) => Outcome::Failed("the value nests too deeply".into()),
+                    Ok(None) => {
+                        version.unknown.insert("outputs".into());
+                        Outcome::Unknown
+                    }
+                    Err(mistake) => Outcome::Failed(mistake.to_string()),
+                };
+                (key.to_owned(), outcome)
+            },
+        );
         let spec = Spec::Stack { arn, outputs: outputs.collect() };
         self.remarks.located_warnings(bound.take_warnings());
         Some(spec)
@@ -168,7 +170,7 @@ impl Walk<'_> {
             for item in policy.texts("resource_list")? {
                 let prefix = format!("{}/", declared.path);
                 let is_meant = |record: &&Record| {
-                    record.name == item || record.current.as_ref().is_some_and(|v| v.id == item)
+                    record.name == item || record.current.as_deref().is_some_and(|v| v.id == item)
                 };
                 let meant = || {
                     self.before
@@ -236,7 +238,7 @@ impl Walk<'_> {
         *paths = self.members(scope, declared, version, &members, |before, _| {
             // Without a rolling policy, a new configuration is for new members only.
             let running = before.filter(|record| !rolling && record.trial.is_none());
-            let given = match running.and_then(|record| record.current.as_ref()) {
+            let given = match running.and_then(|record| record.current.as_deref()) {
                 Some(current) => Given::from_map(String::new(), given.span, current.properties.clone()),
                 None => launch.given.clone(),
             };
@@ -256,7 +258,7 @@ impl Walk<'_> {
         let unknown = launch.unknown.iter().filter(|key| *key != METADATA);
         given.arguments.extend(unknown.map(|key| (key.clone(), Argument { span, value: None })));
         given.arguments.extend(group.arguments.get("Tags").map(|tags| ("Tags".to_owned(), tags.clone())));
-        let metadata = (!launch.unknown.contains(METADATA)).then(|| launch.metadata.clone());
+        let metadata = (!launch.unknown.contains(METADATA)).then(|| launch.metadata.unpack());
         Ok(Pattern { type_name: Kind::Instance.to_string(), given, metadata })
     }
 
@@ -277,7 +279,7 @@ impl Walk<'_> {
         };
         let make = |name: &String| {
             // The members share their mistakes, and groups within groups could take hours to repeat them.
-            if self.remarks.has_mistakes() {
+            if self.remarks.has_mistakes() || !has_room(0, group.given.span) {
                 return None;
             }
             let path = format!("{}{name}", scope.prefix);

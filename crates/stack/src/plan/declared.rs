@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::remarks::Remarks;
 use crate::given::{Given, Remark};
 use crate::kinds::Kind;
+use crate::packed::Packed;
 use crate::record::{Grant, Version};
 
 /// Heat's limit, which leaves room for a domain.
@@ -83,7 +84,7 @@ pub(super) fn blank(scope: &Scope, declared: &Declared, kind: Kind) -> Version {
         Kind::User | Kind::LaunchConfiguration | Kind::WaitCondition => (label.clone(), label),
         _ => (uuid.to_string(), label),
     };
-    let (mut properties, mut unknown) = (Map::new(), BTreeSet::new());
+    let (mut properties, mut unknown) = (Map::with_capacity(declared.given.arguments.len()), BTreeSet::new());
     for (key, argument) in &declared.given.arguments {
         match &argument.value {
             None => drop(unknown.insert(key.clone())),
@@ -100,7 +101,7 @@ pub(super) fn blank(scope: &Scope, declared: &Declared, kind: Kind) -> Version {
         kind,
         type_name: declared.type_name.clone(),
         properties,
-        metadata: Map::new().into(),
+        metadata: Packed::of(&Map::new()),
         unknown,
         retain: false,
         spec: None,

@@ -247,7 +247,7 @@ fn addresses_in_use(records: &Records) -> HashMap<&str, Vec<(&str, Ipv4Addr)>> {
         .all()
         .iter()
         .filter(|record| record.is_live())
-        .flat_map(|record| &record.current)
+        .flat_map(|record| record.current.as_deref())
         .flat_map(Version::links);
     for link in links.filter(|link| !link.attachment.floating) {
         in_use

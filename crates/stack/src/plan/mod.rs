@@ -131,7 +131,7 @@ impl Planner<'_> {
     fn settle(&self, mut records: Records, reach: Reach) -> Result<Planned, Error> {
         let bundle = &self.blueprint.bundle;
         for _ in 0..MOST_TURNS {
-            let (mut draft, outputs) = Walk::run(self, &records, reach)?;
+            let (mut draft, outputs) = bundle.within_limits(|| Walk::run(self, &records, reach))??;
             draft.remarks.check(bundle)?;
             if let Some(inventory) = self.inventory {
                 let fabric = leases::give_out(&mut draft, inventory, self.settings);
@@ -143,6 +143,8 @@ impl Planner<'_> {
                 draft.remarks.check(bundle)?;
                 if draft.changed {
                     records = draft.records;
+                    let drafts = records.all_mut().iter_mut().filter_map(|record| record.next.as_mut());
+                    drafts.for_each(|step| step.version.forget_values());
                     continue;
                 }
                 draft.remarks.check_unknowns(bundle)?;

@@ -89,7 +89,7 @@ fn donors<'a>(records: &Records, inventory: &'a Inventory) -> Vec<(usize, &'a No
             }
             _ => return None,
         };
-        let (current, node) = (record.current.as_ref()?, inventory.node(record.home()?.node)?);
+        let (current, node) = (record.current.as_deref()?, inventory.node(record.home()?.node)?);
         let kept = node.maintenance || current.retain || node.stack != Some(inventory.stack);
         let usable = !kept && !promised.contains(&node.id) && successor.target()?.kind.is_server();
         usable.then_some((successor.position, node))
@@ -150,7 +150,7 @@ pub(super) fn spare_or_refuse(
     let mut objections = Vec::new();
     for record in records.all_mut() {
         let Some(node) = record.home().and_then(|home| inventory.node(home.node)) else { continue };
-        record.leave = node.maintenance || record.current.as_ref().is_some_and(|current| current.retain);
+        record.leave = node.maintenance || record.current.as_deref().is_some_and(|current| current.retain);
         let protection = record.erases().and_then(|_| node.check_unprotected().err());
         let why = protection.map(|error| error.to_string()).or_else(|| {
             objection(record, node, evicted == Some(&record.name))

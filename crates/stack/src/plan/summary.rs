@@ -76,7 +76,7 @@ fn notes(record: &Record, version: &Version) -> Vec<String> {
         }
         _ => {}
     }
-    let Some((old, home)) = record.current.as_ref().and_then(Version::server).zip(record.home()) else {
+    let Some((old, home)) = record.current.as_deref().and_then(Version::server).zip(record.home()) else {
         return notes;
     };
     let has_ephemeral = old.ephemeral().next().is_some();

@@ -24,9 +24,9 @@ fn verdict(action: Action, cause: &str) -> Verdict {
 pub(super) fn judge(planner: &Planner, before: &Record, mut new: Version) -> Step {
     let same_kind = |version: &&Version| version.kind == new.kind;
     let is_current =
-        |version: &&Version| before.current.as_ref().is_some_and(|current| current.id == version.id);
+        |version: &&Version| before.current.as_deref().is_some_and(|current| current.id == version.id);
     let draft = before.draft().filter(same_kind);
-    let continued = draft.filter(is_current).or(before.current.as_ref());
+    let continued = draft.filter(is_current).or(before.current.as_deref());
     let Verdict { action, causes, tentative } = match (&before.current, continued) {
         (Some(current), Some(continued)) if current.kind == new.kind => {
             match (current.server(), new.server()) {
@@ -65,7 +65,7 @@ pub(super) fn judge(planner: &Planner, before: &Record, mut new: Version) -> Ste
 
 /// Adds what changes in place and is known last: the Metadata, the addresses, and a container's members.
 pub(super) fn judge_the_rest(step: &mut Step, before: &Record, busy_inside: bool) {
-    let Some(current) = &before.current else { return };
+    let Some(current) = before.current.as_deref() else { return };
     let new = &step.version;
     if matches!(step.action, Action::Keep | Action::Change | Action::Resume) {
         let metadata = new.metadata != current.metadata || new.unknown.contains(METADATA);
@@ -102,7 +102,7 @@ fn waits_again(before: &Record, new: &Version) -> bool {
         Some(Spec::WaitCondition { handle, count, .. }) => Some((handle.clone(), *count)),
         _ => None,
     };
-    before.current.as_ref().and_then(awaited) != awaited(new)
+    before.current.as_deref().and_then(awaited) != awaited(new)
 }
 
 struct ServerChange<'a> {

@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 
 use serde_json::{Map, Value};
+use undercroft_memory::uncounted;
 use undercroft_model::Action;
-use undercroft_template::{Argument, Bound, Expr, Identity, Resource, Span, Target};
+use undercroft_template::{Argument, Bound, Expr, Identity, Resource, Span, Target, has_room};
 use uuid::Uuid;
 
 use super::declared::{Declared, Metadata, Scope, blank, check_properties};
@@ -16,11 +17,11 @@ use crate::definition::{Output, outputs};
 use crate::error::suggest;
 use crate::given::{Given, Remark};
 use crate::kinds::Kind;
+use crate::packed::Packed;
 use crate::record::{Fate, METADATA, Record, Records, Step, Version};
 use crate::types::{Context, Spec};
 
-const MOST_RESOURCES: usize = 200_000;
-const MOST_MIB: usize = 512;
+const MOST_RESOURCES: usize = 100_000;
 const MOST_LEVELS: usize = 10;
 
 pub(super) struct Walk<'a> {
@@ -30,8 +31,6 @@ pub(super) struct Walk<'a> {
     pub(super) made: Records,
     pub(super) remarks: Remarks,
     spans: Vec<Span>,
-    /// Roughly, what the records hold.
-    bytes: usize,
 }
 
 impl<'a> Walk<'a> {
@@ -41,7 +40,7 @@ impl<'a> Walk<'a> {
         reach: Reach,
     ) -> Result<(Draft, Vec<Output>), Error> {
         let (made, remarks, spans) = Default::default();
-        let mut walk = Self { planner, before, reach, made, remarks, spans, bytes: 0 };
+        let mut walk = Self { planner, before, reach, made, remarks, spans };
         let root = planner.blueprint.root()?;
         walk.template(&root, String::new(), planner.blueprint.identity.clone(), Vec::new());
         let outputs = outputs(&root, walk.lookup(""));
@@ -50,9 +49,9 @@ impl<'a> Walk<'a> {
         let Self { made: mut records, remarks, spans, .. } = walk;
         for record in before.all().iter().filter(|record| record.current.is_some()) {
             if record.fate == Fate::Retired {
-                records.push(record.clone());
+                records.push(uncounted(|| record.clone()));
             } else if records.named(&record.name).is_none() {
-                records.push(Record { fate: Fate::Removed, next: None, ..record.clone() });
+                records.push(uncounted(|| Record { fate: Fate::Removed, next: None, ..record.clone() }));
             }
         }
         Ok((Draft { records, spans, remarks, changed: false }, outputs))
@@ -74,6 +73,9 @@ impl<'a> Walk<'a> {
         let scope = Scope { prefix, identity, names, depends_on };
         let mut paths = Vec::new();
         for (name, resource) in bound.resources() {
+            if !has_room(0, resource.span) {
+                return paths;
+            }
             if name.is_empty() || name.contains('/') {
                 self.remarks
                     .mistake(Remark::new(resource.span, "a resource's name must not be empty or hold a /"));
@@ -109,6 +111,9 @@ impl<'a> Walk<'a> {
 
     /// `None` when the value is not known, or is wrong and has been noted.
     pub(super) fn evaluate(&mut self, bound: &Bound, prefix: &str, expr: &Expr) -> Option<Value> {
+        if !has_room(0, expr.span()) {
+            return None;
+        }
         match bound.evaluate(expr, &self.lookup(prefix)) {
             Ok(Some(value)) if !is_shallow(&value) => {
                 self.remarks.mistake(Remark::new(expr.span(), "this value nests too deeply"));
@@ -153,21 +158,19 @@ impl<'a> Walk<'a> {
         &mut self,
         scope: &Scope,
         declared: &Declared,
-        pick: fn(&Resource) -> &Option<Expr>,
+        pick: fn(&Resource) -> &Option<Box<Expr>>,
     ) -> Option<Value> {
         let (bound, resource) = declared.source?;
-        self.evaluate(bound, &scope.prefix, pick(resource).as_ref()?)
+        self.evaluate(bound, &scope.prefix, pick(resource).as_deref()?)
     }
 
     pub(super) fn resource(&mut self, scope: &Scope, mut declared: Declared) {
         let bundle = &self.planner.blueprint.bundle;
         let steps: Vec<&str> = declared.path.split('/').collect();
-        if self.made.all().len() >= MOST_RESOURCES || self.bytes > MOST_MIB << 20 || steps.len() > MOST_LEVELS
-        {
-            let message = format!(
-                "a stack has at most {MOST_RESOURCES} resources and {MOST_MIB} MiB of values, on {MOST_LEVELS} levels"
-            );
-            return self.remarks.mistake(Remark::new(declared.given.span, message));
+        if self.made.all().len() >= MOST_RESOURCES || steps.len() > MOST_LEVELS {
+            let message = format!("a stack has at most {MOST_RESOURCES} resources, on {MOST_LEVELS} levels");
+            let mistake = Remark::new(declared.given.span, message);
+            return self.remarks.mistake(mistake.help("use smaller counts, less nesting or several stacks"));
         }
         let (kind, template) = match bundle.resolve(&declared.type_name, declared.type_span, &steps) {
             Err(mistake) => return self.remarks.located_mistakes([mistake]),
@@ -210,7 +213,7 @@ impl<'a> Walk<'a> {
         };
         self.spans.push(declared.given.span);
         if decided {
-            self.made.push(before.clone());
+            self.made.push(uncounted(|| before.clone()));
         } else {
             self.decide(scope, declared, before, version, members);
         }
@@ -254,17 +257,17 @@ impl<'a> Walk<'a> {
         let busy_inside =
             members.iter().any(|path| self.made.named(path).is_some_and(|member| member.next.is_some()));
         let depends_on = declared.depends_on.iter().cloned().chain(members).collect();
-        let position =
-            self.made.push(Record { fate: Fate::Live, depends_on, next: Some(step), ..before.clone() });
+        // What exists was within the limits once, and must not keep its stack from being updated.
+        let existing = uncounted(|| Record { next: None, ..before.clone() });
+        let position = self.made.push(Record { fate: Fate::Live, depends_on, next: Some(step), ..existing });
 
         let metadata = self.metadata(scope, &declared);
         let record = &mut self.made.all_mut()[position];
         let Some(step) = &mut record.next else { return };
         match metadata {
-            Some(metadata) => step.version.metadata = metadata,
+            Some(metadata) => step.version.metadata = Packed::of(&metadata),
             None => drop(step.version.unknown.insert(METADATA.into())),
         }
-        self.bytes += step.version.weight();
         verdict::judge_the_rest(step, before, busy_inside);
         record.next.take_if(|step: &mut Step| step.action == Action::Keep);
     }

@@ -138,8 +138,13 @@ fn check_routing(links: Vec<Link>, fabric: &Fabric) -> Result<Vec<Link>, String>
 pub(super) fn check_moves(records: &Records) -> Result<(), Error> {
     let mut holders = HashMap::new();
     for record in records.all().iter().filter(|record| record.has_run()) {
-        holders
-            .extend(record.current.iter().flat_map(Version::links).map(|link| (link.place(), &record.name)));
+        holders.extend(
+            record
+                .current
+                .iter()
+                .flat_map(|current| current.links())
+                .map(|link| (link.place(), &record.name)),
+        );
     }
     for (record, draft) in records.all().iter().filter_map(|record| Some((record, record.draft()?))) {
         for link in draft.links() {

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use serde_json::json;
 use undercroft_conductor::Duties;
+use undercroft_memory::has_room;
 use uuid::Uuid;
 
 use super::{Facts, Run};
@@ -24,10 +25,11 @@ pub(crate) struct Voices {
 
 impl Voices {
     /// A server receives the handles that reach it through configurations and nested stacks, and those that
-    /// reach the resource whose Metadata it polls.
+    /// reach the resource whose Metadata it polls. One group can give each of its handles to each member of
+    /// another, so a plan tries this within the limits first.
     pub(crate) fn of(records: &Records) -> Self {
         let mut reaching = HashMap::<usize, BTreeSet<&str>>::new();
-        for (position, version) in records.targets() {
+        for (position, version) in records.targets().take_while(|_| has_room(0)) {
             let needed = records.all()[position].depends_on.iter().filter_map(|name| records.named(name));
             let carriers = needed.filter(|needed| {
                 needed.target().is_some_and(|target| !target.kind.is_server() && !target.kind.is_condition())
@@ -38,8 +40,10 @@ impl Voices {
             reaching.insert(position, handles);
         }
         let mut voices = Self::default();
-        for (position, server) in records.targets().filter(|(_, version)| version.kind.is_server()) {
-            let path = server.metadata.pointer("/os-collect-config/cfn/path").and_then(|path| path.as_str());
+        let servers = records.targets().filter(|(_, version)| version.kind.is_server());
+        for (position, server) in servers.take_while(|_| has_room(0)) {
+            let metadata = server.metadata.unpack();
+            let path = metadata.pointer("/os-collect-config/cfn/path").and_then(|path| path.as_str());
             let name = path.and_then(|path| path.split('.').next());
             let polled =
                 name.and_then(|name| records.named(&format!("{}{name}", records.all()[position].prefix())));
@@ -70,7 +74,7 @@ impl Voices {
         let mut unmet =
             records.all().iter().filter(|record| record.work.is_some() || record.status.is_failed());
         let signals =
-            unmet.any(|record| match record.current.as_ref().and_then(|current| current.spec.as_ref()) {
+            unmet.any(|record| match record.current.as_deref().and_then(|current| current.spec.as_ref()) {
                 Some(Spec::WaitCondition { handle, .. }) => self.receivers(handle).contains(&server),
                 _ => false,
             });
@@ -84,7 +88,7 @@ impl Voices {
 
 impl Run {
     fn condition(&self, position: usize) -> Option<(&str, u32, u32)> {
-        match &self.record(position).current.as_ref()?.spec {
+        match &self.record(position).current.as_deref()?.spec {
             Some(Spec::WaitCondition { handle, count, timeout }) => Some((handle, *count, *timeout)),
             _ => None,
         }

@@ -27,7 +27,7 @@ impl Run {
             if everything {
                 (record.next, record.work) = (None, None);
                 record.fate = if record.is_live() { Fate::Removed } else { record.fate };
-                record.leave = record.current.as_ref().is_some_and(|current| current.retain);
+                record.leave = record.current.as_deref().is_some_and(|current| current.retain);
                 record.status = if record.current.is_some() { record.status } else { DeleteComplete };
             }
             if record.status == DeleteFailed {
@@ -76,7 +76,7 @@ impl Run {
         let server =
             record.home().and_then(|home| Some((home.node_name.clone(), facts.nodes.get(&home.node)?)));
         let Some((name, node)) = server else {
-            let spec = record.current.as_ref().and_then(|current| current.spec.clone());
+            let spec = record.current.as_deref().and_then(|current| current.spec.clone());
             if let Some(entry) = spec.filter(|spec| spec.is_catalog_entry()) {
                 self.changes.tasks.push((position, Task::Catalog(Box::new([Some(entry), None]))));
             }
@@ -94,7 +94,7 @@ impl Run {
                     .current
                     .clone()
                     .filter(|current| current.grant.ran && node.state != ProvisionState::Available);
-                self.changes.tasks.extend(unwiped.map(|server| (position, Task::Bequeath(Box::new(server)))));
+                self.changes.tasks.extend(unwiped.map(|server| (position, Task::Bequeath(server))));
                 self.edit(position).work = None;
                 self.set(position, DeleteComplete, reason, facts.now);
             }

@@ -78,7 +78,7 @@ impl Run {
             step.action == Action::Create || (step.action == Action::Resume && old.status == CreateFailed);
         let status = if creating { CreateInProgress } else { UpdateInProgress };
         let is_news = old.status != status || !step.version.kind.is_container();
-        record.current = Some(step.version);
+        record.current = Some(Box::new(step.version));
         (record.leave, record.in_flight, record.fenced) = (false, false, false);
         if step.action == Action::Replace {
             let retired =
@@ -106,7 +106,7 @@ impl Run {
         let record = self.record(position);
         let entry = |spec: Option<&Spec>| spec.filter(|spec| spec.is_catalog_entry()).cloned();
         let new = entry(record.draft().and_then(|draft| draft.spec.as_ref()));
-        let old = entry(record.current.as_ref().and_then(|current| current.spec.as_ref()));
+        let old = entry(record.current.as_deref().and_then(|current| current.spec.as_ref()));
         if new.is_some() {
             self.changes.tasks.push((position, Task::Catalog(Box::new([old, new]))));
         }

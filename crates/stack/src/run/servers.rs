@@ -174,7 +174,7 @@ impl Run {
         let reason = format!("{doing} {image} on {} at {}", home.node_name, home.address);
         let trial = Trial { rolling: record.rolls(), ..record.trial.unwrap_or_default() };
         let running = record.action() == Action::Rebuild && record.trial.is_none();
-        let previous = record.current.clone().filter(|_| running).map(Box::new);
+        let previous = record.current.clone().filter(|_| running);
         self.take_up(position, reason, now);
         let record = self.edit(position);
         record.previous = previous;
@@ -185,7 +185,8 @@ impl Run {
     /// The server's old system is whole, so its rebuild is again only planned.
     pub(crate) fn reinstated(&mut self, position: usize, previous: Version) {
         let record = self.edit(position);
-        record.next = record.current.replace(previous).map(|version| Step::new(Action::Rebuild, version));
+        record.next =
+            record.current.replace(Box::new(previous)).map(|version| Step::new(Action::Rebuild, *version));
         (record.trial, record.fenced) = (None, true);
     }
 
@@ -200,7 +201,7 @@ impl Run {
         if node.state.holds_system() {
             self.operation.tally.deployed = true;
             self.edit(position).previous = None;
-            self.edit(position).current.as_mut()?.grant.ran = true;
+            self.edit(position).current.as_deref_mut()?.grant.ran = true;
             if trial.rolling && node.state.is_rescue() {
                 // The roll must not take another server down while this one is.
                 let reason = format!(
@@ -220,7 +221,7 @@ impl Run {
         } else if node.state.is_resting() {
             let why = node.last_error.as_deref().unwrap_or("the deploy failed");
             let reason = format!("node {}: {why}", home.node_name);
-            let own_fault = node.fault.is_some() && !record.current.as_ref()?.grant.ran;
+            let own_fault = node.fault.is_some() && !record.current.as_deref()?.grant.ran;
             if own_fault && self.suspects_site(facts) {
                 if !facts.nodes.values().any(|node| node.busy) {
                     let doubt = "no node has deployed, so check the site before the nodes";
@@ -258,7 +259,7 @@ impl Run {
         let record = &mut records.all_mut()[position];
         record.next = record.current.take().map(|mut version| {
             version.grant.home = None;
-            Step::new(Action::Create, version)
+            Step::new(Action::Create, *version)
         });
         (record.work, record.trial) =
             (None, Some(Trial { spared: true, ..record.trial.unwrap_or_default() }));
@@ -281,7 +282,7 @@ impl Run {
 
     pub(super) fn check_life(&mut self, position: usize, deadline: Timestamp, facts: &Facts) {
         let record = self.record(position);
-        let Some((current, home)) = record.current.as_ref().zip(record.home()) else { return };
+        let Some((current, home)) = record.current.as_deref().zip(record.home()) else { return };
         if facts.signals.contains_key(&current.id) {
             self.complete(position, "the new system has shown life", facts.now);
         } else if deadline <= facts.now {
@@ -301,6 +302,6 @@ impl Run {
     pub(crate) fn unproven(&self) -> impl Iterator<Item = (String, Ipv4Addr)> {
         let proving =
             self.records.all().iter().filter(|record| matches!(record.work, Some(Work::Proving { .. })));
-        proving.filter_map(|record| Some((record.current.as_ref()?.id.clone(), record.home()?.address)))
+        proving.filter_map(|record| Some((record.current.as_deref()?.id.clone(), record.home()?.address)))
     }
 }

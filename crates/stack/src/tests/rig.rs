@@ -228,7 +228,7 @@ impl Rig {
 
     pub(super) async fn version(&self, name: &str) -> Version {
         let record = self.stacks.store.read().await.unwrap().resource::<Record>(self.id, name).await.unwrap();
-        record.and_then(|record| record.current).unwrap()
+        *record.and_then(|record| record.current).unwrap()
     }
 
     pub(super) async fn output(&self, key: &str) -> Value {
@@ -287,7 +287,7 @@ async fn stand_in(stacks: Arc<Stacks>, machines: Arc<Mutex<Machines>>, lease: Le
     writer.commit().await.unwrap();
 
     // A system that boots sends HOT's signal, if its user data ends in a handle's URL.
-    let server = server.as_ref().and_then(Version::server);
+    let server = server.as_deref().and_then(Version::server);
     let booted = server.filter(|server| done.starts_with("deploy") && server.image.digest != digest);
     let url = booted.and_then(|server| server.user_data.as_ref()?.split_once("/waitcondition/"));
     if let Some((handle, token)) = url.and_then(|(_, rest)| rest.split_once('/')) {

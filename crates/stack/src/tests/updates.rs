@@ -24,7 +24,7 @@ async fn what_means_the_same_erases_nothing() {
         "      user_data: ''\n      user_data_format: HEAT_CFNTOOLS\n      networks: [{network: ctlplane}]
       name: other\n    metadata: {own: {get_attr: [one, first_address]}}";
     assert_eq!(changes(&rig.update(rewriting(&(hot(SERVER) + spelled))).await), ["change one"]);
-    assert_eq!(rig.version("one").await.metadata, json!({"own": "198.18.0.10"}));
+    assert_eq!(rig.version("one").await.metadata.unpack(), json!({"own": "198.18.0.10"}));
     assert!(rig.log().is_empty());
 }
 
@@ -121,7 +121,7 @@ Outputs: {List: {Value: {Fn::GetAtt: [Group, InstanceList]}}}
 async fn an_instance_group_gives_a_new_configuration_to_new_members_and_drops_its_oldest() {
     let rig = Rig::with(3, GROUP).await;
     rig.update(setting(json!({"Size": 3, "Image": "v2"}))).await;
-    assert_eq!(rig.version("Group/0").await.metadata, json!({"image": "v2"}));
+    assert_eq!(rig.version("Group/0").await.metadata.unpack(), json!({"image": "v2"}));
     rig.update(setting(json!({"Size": 2}))).await;
     assert_eq!(rig.log(), ["n2 deploy v2", "n0 wipe"]);
     assert_eq!(rig.output("List").await, "198.18.0.11,198.18.0.12");

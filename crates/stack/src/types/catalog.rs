@@ -74,7 +74,7 @@ fn check_free<T: Entry>(
     context: &Context,
 ) -> Read<()> {
     check_name(T::NOUN, name).or_else(|why| given.wrong("name", &format!("cannot be used: {why}")))?;
-    let ours = context.before.current.as_ref().is_some_and(|current| current.name() == name);
+    let ours = context.before.current.as_deref().is_some_and(|current| current.name() == name);
     let listed = site.unwrap_or_default().iter().any(|entry| entry.name() == name);
     if (listed && !ours) || context.made.entry(kind, name).is_some() {
         return given.wrong("name", &format!("is taken: there is a {} {name} already", T::NOUN));

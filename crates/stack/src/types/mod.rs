@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use undercroft_model::{CTLPLANE, Flavor, Key};
+use undercroft_template::has_room;
 
 pub(crate) use self::named::DISKS;
 pub(crate) use self::network::{NetSpec, SubnetSpec, Tag};
@@ -72,7 +73,7 @@ pub(crate) enum Spec {
         text: String,
     },
     Net(NetSpec),
-    Subnet(SubnetSpec),
+    Subnet(Box<SubnetSpec>),
     Port {
         requests: Vec<Request>,
     },
@@ -161,7 +162,7 @@ impl Spec {
             Kind::MultipartMime => Self::Config { text: config::multipart(given, context)? },
             Kind::Net => Self::Net(NetSpec::read(given)?),
             Kind::ProviderNet => Self::Net(NetSpec::read_provider(given)?),
-            Kind::Subnet => Self::Subnet(SubnetSpec::read(given, context)?),
+            Kind::Subnet => Self::Subnet(Box::new(SubnetSpec::read(given, context)?)),
             Kind::Port => network::port(given)?,
             Kind::FloatingIp => network::floating_ip(given)?,
             Kind::FloatingIpAssociation => network::association(given, context)?,
@@ -226,10 +227,22 @@ fn wait_condition(given: &Given, context: &Context, [handle, count, timeout]: [&
     })
 }
 
+/// The memory that `text` takes once it is read as a value of this type.
+fn parsed_bytes(kind: &str, text: &str) -> usize {
+    match kind {
+        "json" => undercroft_memory::json_bytes(text.as_bytes()),
+        "comma_delimited_list" => text.matches(',').count() * 2 * size_of::<Value>(),
+        _ => 0,
+    }
+}
+
 fn typed_value(given: &Given) -> Read<Value> {
     let value = given.value("value")?.cloned().unwrap_or_default();
     let types = ["", "string", "number", "comma_delimited_list", "json", "boolean"];
     Ok(match (given.choice("type", &types)?, value) {
+        (kind, Value::String(text)) if !has_room(2 * parsed_bytes(kind, &text), given.span) => {
+            return given.wrong("value", "is too large");
+        }
         ("string", _) => given.text("value")?.unwrap_or_default().into(),
         ("number", _) => given.parsed::<serde_json::Number>("value", "a number")?.unwrap_or(0.into()).into(),
         ("boolean", _) => given.flag("value")?.unwrap_or_default().into(),

@@ -32,7 +32,7 @@ impl Catalog<'_> {
             .before
             .draft()
             .into_iter()
-            .chain(&self.context.before.current)
+            .chain(self.context.before.current.as_deref())
             .filter_map(Version::server)
     }
 
@@ -43,7 +43,7 @@ impl Catalog<'_> {
         };
         let before = self.context.before;
         let planned = before.draft().and_then(Version::server).and_then(pinned);
-        let current = before.current.as_ref().and_then(Version::server).and_then(pinned);
+        let current = before.current.as_deref().and_then(Version::server).and_then(pinned);
         let latest = find(given, key, &name, &self.inventory.images, "image import");
         match (planned, current) {
             (Some(image), _) => Ok(image),

@@ -10,7 +10,7 @@ use super::{Argument, Scope, Slot};
 use crate::diagnostic::{Problem, Problems};
 use crate::environment::Setting;
 use crate::parameters::{Declaration, Fallback, Type};
-use crate::{Bundle, Expr, python};
+use crate::{Bundle, Expr, python, room};
 
 pub(super) enum Supplied<'a> {
     /// By the user, for the root.
@@ -29,6 +29,9 @@ pub(super) fn assign<'a>(
     check_names(bundle, supplied, scope, errors);
     let mut computed = IndexMap::new();
     for (name, declared) in &scope.template.parameters {
+        if errors.note(room::check(0, declared.span)).is_none() {
+            break;
+        }
         let slot = match (chosen(bundle, supplied, scope, name, declared), &declared.default) {
             (Some(slot), _) => slot,
             (None, Some(Fallback::Value(value))) => Ok(Slot::Known(value.clone())),

@@ -64,8 +64,8 @@ pub struct Resource {
     pub type_name: String,
     pub properties: IndexMap<String, Property>,
     pub metadata: Option<Expr>,
-    pub update_policy: Option<Expr>,
-    pub deletion_policy: Option<Expr>,
+    pub update_policy: Option<Box<Expr>>,
+    pub deletion_policy: Option<Box<Expr>>,
     /// Each other resource that it names or refers to, once. Its metadata may also read its own attributes.
     pub depends_on: Vec<String>,
     /// Of the resource's name.
@@ -95,7 +95,8 @@ impl Bundle {
         given: &BTreeMap<String, Value>,
         identity: Identity,
     ) -> Result<Bound<'_>, Diagnostics> {
-        self.settle(self.root(), &Supplied::Given(given), None, identity)?.map_err(|at| self.undecidable(at))
+        let settle = || self.settle(self.root(), &Supplied::Given(given), None, identity);
+        self.within_limits(settle)??.map_err(|at| self.undecidable(at))
     }
 
     /// Binds a template that [`Bundle::resolve`] found. Gives `None` if a condition depends on an
@@ -169,8 +170,8 @@ impl Bound<'_> {
         let in_resources = self.resources.iter().flat_map(|(_, resource)| resource.expressions());
         let in_outputs = self.outputs.iter().map(|(_, output)| &output.value);
         let in_defaults = self.scope.parameters.values().filter_map(Slot::computed);
-        let mut uses = Vec::new();
-        for expression in in_resources.chain(in_outputs).chain(in_defaults) {
+        in_resources.chain(in_outputs).chain(in_defaults).flat_map(move |expression| {
+            let mut uses = Vec::new();
             expression.each_call(|call, _| {
                 if let (Function::Attribute, Some(resource), [_, attribute, ..]) =
                     (call.function, call.target(), call.arguments.as_slice())
@@ -179,8 +180,8 @@ impl Bound<'_> {
                     uses.extend(attribute.as_str().map(|name| (resource, name, attribute.span)));
                 }
             });
-        }
-        uses.into_iter()
+            uses
+        })
     }
 
     /// The value of one of this template's expressions, or `None` while it depends on something that is

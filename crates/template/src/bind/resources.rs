@@ -8,7 +8,7 @@ use undercroft_yaml::Span;
 use super::{Output, Resource, Scope, Slot};
 use crate::diagnostic::{Problem, Problems};
 use crate::expr::{Call, Function};
-use crate::{Expr, graph};
+use crate::{Expr, graph, room};
 
 impl Resource {
     pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
@@ -18,7 +18,7 @@ impl Resource {
     /// Every expression but the metadata.
     fn settings(&self) -> impl Iterator<Item = &Expr> {
         let properties = self.properties.values().map(|property| &property.value);
-        properties.chain(&self.update_policy).chain(&self.deletion_policy)
+        properties.chain(self.update_policy.as_deref()).chain(self.deletion_policy.as_deref())
     }
 }
 
@@ -32,7 +32,9 @@ pub(super) fn link<'a>(
     let name = |position: usize| definitions.get_index(position).map_or("", |(name, _)| name.as_str());
     let needs: Vec<Vec<usize>> = (resources.iter().enumerate())
         .map(|(own, resource)| {
-            resource.as_ref().map(|found| needs(own, found, scope, errors)).unwrap_or_default()
+            let resource =
+                resource.as_ref().filter(|found| errors.note(room::check(0, found.span)).is_some());
+            resource.map(|found| needs(own, found, scope, errors)).unwrap_or_default()
         })
         .collect();
     let order = graph::order(&needs).map_err(|cycle| {
@@ -42,10 +44,13 @@ pub(super) fn link<'a>(
         )
     });
     let take = |position: usize| {
+        room::check(0, definitions[position].span).ok()?;
         let depends_on = needs[position].iter().map(|needed| name(*needed).to_owned()).collect();
         Some((name(position), Resource { depends_on, ..resources[position].take()? }))
     };
-    errors.note(order).unwrap_or_default().into_iter().filter_map(take).collect()
+    let mut linked = Vec::with_capacity(needs.len());
+    linked.extend(errors.note(order).unwrap_or_default().into_iter().filter_map(take));
+    linked
 }
 
 fn needs(own: usize, resource: &Resource, scope: &Scope<'_>, errors: &mut Problems) -> Vec<usize> {

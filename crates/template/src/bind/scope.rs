@@ -1,8 +1,7 @@
 //! All that a template's expressions can refer to, but for the state of its resources.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -28,8 +27,6 @@ pub(crate) struct Scope<'a> {
     pub(super) disabled: HashSet<usize>,
     facade: Option<Facade>,
     pub(super) warnings: RefCell<Problems>,
-    /// The bytes that evaluation has made or searched.
-    pub(crate) spent: Rc<Cell<usize>>,
 }
 
 /// A parameter's value.
@@ -72,7 +69,6 @@ impl<'a> Scope<'a> {
             disabled: HashSet::new(),
             facade,
             warnings: RefCell::default(),
-            spent: Rc::default(),
         }
     }
 

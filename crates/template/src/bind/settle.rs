@@ -10,7 +10,7 @@ use crate::evaluate::{self, NothingYet};
 use crate::expr::{Call, Form, Function};
 use crate::functions::{Budget, Pure};
 use crate::template::Definition;
-use crate::{Expr, Property, graph};
+use crate::{Expr, Property, graph, room};
 
 pub(super) struct Settler<'a> {
     pub(super) scope: Scope<'a>,
@@ -44,7 +44,7 @@ impl<'a> Settler<'a> {
         });
         self.scope.conditions = conditions.keys().map(|name| (name.as_str(), Ok(None))).collect();
         // The defaults are all kept, so they share one limit.
-        let mut budget = Budget::default();
+        let mut budget = Budget::new();
         for position in self.errors.note(order).unwrap_or_default() {
             let (name, expr) = all[position];
             if position < conditions.len() {
@@ -74,6 +74,12 @@ impl<'a> Settler<'a> {
     /// In the template's order, with `None` for each one whose condition is false.
     pub(super) fn resources(&mut self) -> Vec<Option<Resource>> {
         let definitions = self.scope.template.resources.values();
+        // Linking them makes a second list.
+        let bytes = 2 * definitions.len() * size_of::<Resource>();
+        let last = definitions.clone().next_back().map_or(Span::NOWHERE, |last| last.span);
+        if self.errors.note(room::check(bytes, last)).is_none() {
+            return Vec::new();
+        }
         let settle = |(position, definition): (usize, &Definition)| {
             let holds =
                 definition.condition.as_ref().is_none_or(|condition| self.holds(condition) == Some(true));
@@ -84,18 +90,18 @@ impl<'a> Settler<'a> {
     }
 
     fn resource(&mut self, definition: &Definition) -> Resource {
-        let mut part = |expr: &Option<Expr>| self.expr(expr.as_ref()?);
+        let mut part = |expr: Option<&Expr>| self.expr(expr?);
         let mut resource = Resource {
             type_name: definition.type_name.text.clone(),
             properties: IndexMap::new(),
-            metadata: part(&definition.metadata),
-            update_policy: part(&definition.update_policy),
-            deletion_policy: part(&definition.deletion_policy),
+            metadata: part(definition.metadata.as_ref()),
+            update_policy: part(definition.update_policy.as_deref()).map(Box::new),
+            deletion_policy: part(definition.deletion_policy.as_deref()).map(Box::new),
             depends_on: Vec::new(),
             span: definition.span,
             type_span: definition.type_name.span,
         };
-        if let Some(properties) = part(&definition.properties) {
+        if let Some(properties) = part(definition.properties.as_ref()) {
             let computed =
                 || Problem::new(properties.span, "properties must be a mapping that is written out");
             resource.properties =
@@ -132,6 +138,7 @@ impl<'a> Settler<'a> {
 
     /// `None` where an `if` has no value, and the list or mapping that holds it loses an item.
     fn expr(&mut self, expr: &Expr) -> Option<Expr> {
+        self.errors.note(room::check(0, expr.span))?;
         let form = match &expr.form {
             Form::List(items) if !expr.settled => {
                 Form::List(items.iter().filter_map(|item| self.expr(item)).collect())

@@ -11,7 +11,8 @@ use crate::environment::{self, EnvironmentFile};
 use crate::files::{self, Files};
 
 const MAX_FILES: usize = 10_000;
-const MAX_TOTAL_MIB: usize = 256;
+/// As [`Node::weight`], which bounds the time that searching them takes.
+const MAX_TOTAL_MIB: usize = 128;
 
 /// Nested templates and the texts of `get_file`, by the loader's name for them.
 #[derive(Default)]
@@ -147,7 +148,7 @@ impl Gatherer<'_, '_> {
         let Library { templates, texts } = &mut self.library;
         if templates.len() + texts.len() >= MAX_FILES || self.bytes > MAX_TOTAL_MIB << 20 {
             let message = format!("the templates name more than {MAX_FILES} files or {MAX_TOTAL_MIB} MiB");
-            return Err(Problem::new(at, message));
+            return Err(Problem::new(at, message).help("name fewer, or use fewer aliases in them"));
         }
         if usage == Use::Template {
             let Some(root) = self.files.read(name, at)? else { return Ok(false) };

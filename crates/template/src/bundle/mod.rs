@@ -9,6 +9,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use serde_json::Value;
+use undercroft_memory::Mark;
 use undercroft_yaml::{Node, Span};
 
 pub(crate) use self::library::Library;
@@ -16,7 +17,9 @@ pub use self::resolve::Target;
 use crate::diagnostic::{Problem, Problems};
 use crate::environment::{Environment, EnvironmentFile};
 use crate::files::Files;
-use crate::{Diagnostic, Diagnostics, Document, Loader, Scale, Source, Template, merge, parameters, read};
+use crate::{
+    Diagnostic, Diagnostics, Document, Loader, Scale, Source, Template, merge, parameters, read, room,
+};
 
 /// The names of a stack's files, and how to scale them.
 #[derive(Clone, Debug, Default)]
@@ -40,34 +43,53 @@ pub struct Bundle {
     /// The parameters that any of the templates hides.
     pub(crate) hidden: HashSet<String>,
     warnings: Vec<Diagnostic>,
+    /// The memory that it holds.
+    bytes: usize,
 }
 
 impl Bundle {
     pub fn load(loader: &dyn Loader, inputs: &Inputs) -> Result<Self, Diagnostics> {
-        let mut files = Files::new(loader);
-        let mut warnings = Problems::default();
-        let tree = merge::load(&mut files, &inputs.templates, &inputs.scale, &inputs.vips, &mut warnings)?;
-        let of_merging = warnings.drain(&files.sources);
-        let (environments, library) = gather(&mut files, Some(&tree), inputs)?;
-        let sources = files.sources;
+        Files::within_limits(loader, |files| Self::read(files, inputs))
+    }
 
-        let mut read = |tree| read::template(tree, &library, &sources, &mut warnings);
+    fn read(files: &mut Files<'_>, inputs: &Inputs) -> Result<Self, Diagnostics> {
+        let (began, mut warnings) = (Mark::now(), Problems::default());
+        let tree = merge::load(files, &inputs.templates, &inputs.scale, &inputs.vips, &mut warnings)?;
+        let of_merging = warnings.drain(&files.sources);
+        let (environments, library) = gather(files, Some(&tree), inputs)?;
+        let sources = &files.sources;
+
+        let mut read = |tree| read::template(tree, &library, sources, &mut warnings);
         let root = read(&tree)?;
         let nested = library.templates.iter().map(|(name, tree)| (name.clone(), read(tree))).collect();
         let mut errors = Problems::default();
         let environment = Environment::merge(&environments, &root, &mut errors);
-        errors.check(&sources)?;
+        errors.check(sources)?;
 
         let trees = library.templates.values().chain([&tree]);
-        let bundle = Self {
+        let mut bundle = Self {
             root,
             nested,
             environment,
             hidden: trees.flat_map(parameters::hidden_names).map(str::to_owned).collect(),
-            warnings: of_merging.iter().cloned().chain(warnings.locate(&sources)).collect(),
-            document: Document { root: tree, sources: sources.into(), warnings: of_merging },
+            warnings: of_merging.iter().cloned().chain(warnings.locate(sources)).collect(),
+            document: Document { root: tree, sources: sources.as_slice().into(), warnings: of_merging },
+            bytes: 0,
         };
+        drop((environments, library));
+        bundle.bytes = began.growth();
         bundle.check_nested().map(|()| bundle)
+    }
+
+    /// Runs `work`, which binds and evaluates the templates, and fails if that passes a limit on memory or effort.
+    pub fn within_limits<T>(&self, work: impl FnOnce() -> T) -> Result<T, Diagnostics> {
+        let (made, excess) = room::pass(self.bytes, work);
+        excess.map_or(Ok(made), |excess| Err(excess.locate(self.sources()).into()))
+    }
+
+    /// As [`Self::within_limits`], but past a limit only the evaluations that remain fail.
+    pub fn up_to_limits<T>(&self, work: impl FnOnce() -> T) -> T {
+        room::pass(self.bytes, work).0
     }
 
     /// The root template as data, merged and scaled.
@@ -122,11 +144,12 @@ impl fmt::Debug for Bundle {
 /// environments alone. Fails only if a file cannot be found, read as YAML or merged.
 pub fn collect_files(loader: &dyn Loader, inputs: &Inputs) -> Result<BTreeMap<String, String>, Diagnostics> {
     let recorder = Recorder { loader, read: RefCell::default() };
-    let mut files = Files::new(&recorder);
     let Inputs { templates, scale, vips, .. } = inputs;
-    let merged = || merge::load(&mut files, templates, scale, vips, &mut Problems::default());
-    let root = (!templates.is_empty()).then(merged).transpose()?;
-    gather(&mut files, root.as_ref(), inputs)?;
+    Files::within_limits(&recorder, |files| {
+        let merged = || merge::load(files, templates, scale, vips, &mut Problems::default());
+        let root = (!templates.is_empty()).then(merged).transpose()?;
+        gather(files, root.as_ref(), inputs).map(drop)
+    })?;
     Ok(recorder.read.take())
 }
 

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use serde_json::{Number, Value};
-use undercroft_yaml::{Entry, Node};
+use undercroft_yaml::{Entry, Node, Span};
 
 use super::Setting;
 use crate::diagnostic::{Problem, Problems};
 use crate::parameters::Type;
+use crate::room;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Strategy {
@@ -51,21 +52,21 @@ impl Strategies {
         entry: &Entry,
         kind: Option<Type>,
     ) -> Result<(), Problem> {
+        room::check_value(entry.value.json_bytes(), entry.key_span)?;
         let (name, span, new) = (entry.key.to_string(), entry.key_span, entry.value.to_json());
         let strategy = match self.default {
             Some(default) => *self.chosen.entry(name.clone()).or_insert(default),
             None => self.chosen.get(&name).copied().unwrap_or(Strategy::Overwrite),
         };
         let value = match settings.get_mut(&name).filter(|_| strategy != Strategy::Overwrite) {
-            Some(old) => {
-                merge_as(kind, old.value.take(), new, strategy == Strategy::DeepMerge).ok_or_else(|| {
+            Some(old) => merge_as(kind, old.value.take(), new, strategy == Strategy::DeepMerge, span)
+                .ok_or_else(|| {
                     Problem::new(
                         span,
                         format!("this value of `{name}` cannot be merged with the earlier one"),
                     )
                     .help("two strings, numbers, lists or mappings can be; otherwise use `overwrite`")
-                })?
-            }
+                })?,
             None => new,
         };
         settings.insert(name, Setting { span, value });
@@ -83,9 +84,9 @@ fn strategy(node: &Node) -> Result<Strategy, Problem> {
     )
 }
 
-fn merge_as(kind: Option<Type>, old: Value, new: Value, deep: bool) -> Option<Value> {
+fn merge_as(kind: Option<Type>, old: Value, new: Value, deep: bool, at: Span) -> Option<Value> {
     let convert = |value: Value| match kind {
-        Some(kind) => kind.coerce(&value).ok(),
+        Some(kind) => kind.coerce(&value, at).ok(),
         None => Some(value),
     };
     match (convert(old)?, convert(new)?) {

@@ -1,46 +1,36 @@
 //! Bounds the work of one evaluation. Nested functions can multiply a text without end.
 
-use std::cell::Cell;
-use std::rc::Rc;
-
 use serde_json::Value;
+use undercroft_memory::Mark;
 use undercroft_yaml::{MAX_DEPTH, Span};
 
 use crate::diagnostic::Problem;
+use crate::room;
 
-const MAX_EVALUATED_MIB: usize = 64;
-const MAX_TOTAL_MIB: usize = 512;
 /// What a value is reckoned to take beside its text.
 pub(super) const VALUE_BYTES: usize = 32;
 
-/// The bytes that have been made or searched.
-#[derive(Default)]
 pub(crate) struct Budget {
-    own: usize,
-    /// For all of the template's values.
-    total: Rc<Cell<usize>>,
+    /// The bytes that have been made or searched.
+    spent: usize,
+    began: Mark,
 }
 
 impl Budget {
-    pub(crate) fn within(total: Rc<Cell<usize>>) -> Self {
-        Self { own: 0, total }
+    pub(crate) fn new() -> Self {
+        Self { spent: 0, began: Mark::now() }
     }
 
     pub(crate) fn spend(&mut self, count: usize, bytes_each: usize, at: Span) -> Result<(), Problem> {
         let bytes = count.saturating_mul(bytes_each);
-        self.own = self.own.saturating_add(bytes);
-        if self.own > MAX_EVALUATED_MIB << 20 {
-            return Err(Problem::new(
-                at,
-                format!("computing this value takes more than {MAX_EVALUATED_MIB} MiB"),
-            ));
-        }
-        self.total.set(self.total.get().saturating_add(bytes));
-        if self.total.get() > MAX_TOTAL_MIB << 20 {
-            let message = format!("computing this template's values takes more than {MAX_TOTAL_MIB} MiB");
-            return Err(Problem::new(at, message));
-        }
-        Ok(())
+        self.spent = self.spent.saturating_add(bytes);
+        room::check_value(self.spent.max(self.began.growth()), at)?;
+        room::work(bytes, at)
+    }
+
+    /// Before a step that takes much memory at once.
+    pub(crate) fn reserve(&self, bytes: usize, at: Span) -> Result<(), Problem> {
+        room::check_value(self.began.growth().saturating_add(bytes), at)
     }
 
     /// Passes on a value that was copied from elsewhere. A chain of resources could otherwise wrap a

@@ -65,7 +65,8 @@ impl Pure {
         let value = match (self, operands) {
             (Self::Select, [index, collection]) => {
                 // JSON text is parsed, and two bytes of it can become a value.
-                budget.spend(collection.value.as_str().map_or(0, str::len), 16, at)?;
+                let text = collection.value.as_str().unwrap_or_default();
+                budget.spend(1, text.len() + undercroft_memory::json_bytes(text.as_bytes()), at)?;
                 return lists::select(*index, *collection)?.map(|found| budget.admit(found, at)).transpose();
             }
             // Heat takes user data as plain text, so this function encodes nothing.

@@ -62,7 +62,7 @@ pub(super) fn split<'a>(
     if separator.is_empty() {
         return Err(delimiter.problem("cannot split at a delimiter that is empty"));
     }
-    budget.spend(text.matches(separator).count(), VALUE_BYTES, whole.span)?;
+    budget.spend(text.matches(separator).count(), size_of::<Value>() + VALUE_BYTES, whole.span)?;
     Ok(text.split(separator).collect())
 }
 

@@ -140,7 +140,7 @@ impl Merger<'_, '_> {
         let key = self.dialect.deletion_policy;
         if let Some(policy) = discarded.get(key)
             && !policy.as_str().is_some_and(|policy| policy.eq_ignore_ascii_case("Delete"))
-            && kept.get(key).map(Node::to_json) != Some(policy.to_json())
+            && !kept.get(key).is_some_and(|kept| kept.same_data(policy))
         {
             let problem = Problem::new(policy.span(), format!("merging would discard this {key}"));
             self.errors.add(problem.help("write it in the definition that stays"));
@@ -161,7 +161,7 @@ impl Merger<'_, '_> {
     }
 
     pub(super) fn warn_if_different(&mut self, what: &str, kept: &Entry, dropped: &Entry) {
-        if !self.warnings.wants(dropped.key_span) || kept.value.to_json() == dropped.value.to_json() {
+        if !self.warnings.wants(dropped.key_span) || kept.value.same_data(&dropped.value) {
             return;
         }
         let (key, other) = (&dropped.key, self.place(kept.key_span));

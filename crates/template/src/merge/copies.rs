@@ -7,8 +7,9 @@ use undercroft_yaml::{Entry, Kind, Node, Span};
 
 use super::dialect::Dialect;
 use super::scale::{Scale, scalable_names};
-use super::{MAX_SCALED_MIB, MERGE_MAP};
+use super::{MAX_SCALED_MIB, MERGE_MAP, has_room_to_copy};
 use crate::diagnostic::{Problem, Problems};
+use crate::room;
 
 /// Scales `root`. The result is of no use if `errors` has grown.
 pub(super) fn apply(root: &Node, scales: &[Scale], dialect: &Dialect, errors: &mut Problems) -> Node {
@@ -19,7 +20,8 @@ pub(super) fn apply(root: &Node, scales: &[Scale], dialect: &Dialect, errors: &m
         errors.note(check(scale, &scales, root, dialect));
     }
     if scaled_weight(root, &scales, &scales) > MAX_SCALED_MIB << 20 {
-        let message = format!("scaling makes the template larger than {MAX_SCALED_MIB} MiB");
+        let flags = Vec::from_iter(scales.iter().map(|scale| format!("--scale {scale}"))).join(" ");
+        let message = format!("{flags} makes the template larger than {MAX_SCALED_MIB} MiB");
         errors.add(Problem::new(Span::NOWHERE, message).help("use a smaller count, or several stacks"));
         return root.clone();
     }
@@ -94,7 +96,7 @@ impl<'a> Scaler<'a> {
 
     fn node(&mut self, node: &Node) -> Node {
         // The copies share whatever does not change.
-        if !self.scales.iter().any(|scale| scale.occurs_in(node)) {
+        if !self.scales.iter().any(|scale| scale.occurs_in(node)) || !has_room_to_copy(node) {
             return node.clone();
         }
         match node.kind() {
@@ -124,7 +126,9 @@ impl<'a> Scaler<'a> {
         let mut scaled = Vec::with_capacity(items.len());
         for item in items {
             let text = item.as_str().unwrap_or_default();
-            if let Fate::Copied(scale) = self.fate(text) {
+            if let Fate::Copied(scale) = self.fate(text)
+                && room::has_room((scaled.len() + scale.count()) * size_of::<Node>(), item.span())
+            {
                 scaled.extend(
                     scale.indices().map(|index| Node::string(scale.rename(text, index), item.span())),
                 );
@@ -145,7 +149,8 @@ impl<'a> Scaler<'a> {
                 Fate::Unchanged => scaled.push(self.entry(entry)),
                 Fate::Renamed(key) => scaled.push(Entry { key: key.into(), ..self.entry(entry) }),
                 Fate::Copied(scale) => {
-                    for index in scale.indices() {
+                    let bytes = (scaled.len() + scale.count()) * Entry::BYTES_TO_COLLECT;
+                    for index in scale.indices().take_while(|_| room::has_room(bytes, entry.key_span)) {
                         self.inside.push((scale, index));
                         scaled
                             .push(Entry { key: scale.rename(&entry.key, index).into(), ..self.entry(entry) });

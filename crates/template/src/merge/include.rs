@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use undercroft_yaml::{Entry, MAX_DEPTH, Node, Span};
 
 use super::dialect::{CFN, Dialect, HOT};
-use super::{MAX_INCLUDED_MIB, Merger, find_key, map_children};
+use super::{MAX_INCLUDED_MIB, Merger, find_key, has_room_to_copy, map_children};
 use crate::diagnostic::Problem;
 use crate::document::too_deep;
 
@@ -37,6 +37,9 @@ impl Merger<'_, '_> {
         depth: usize,
     ) -> Result<Node, Problem> {
         let Some(entries) = node.as_map() else { return Ok(node.clone()) };
+        if !has_room_to_copy(node) {
+            return Ok(node.clone());
+        }
         let mut own = Vec::new();
         for entry in entries.iter().filter(|entry| &*entry.key != INCLUDE) {
             own.push(entry.with_value(self.expand_includes(&entry.value, chain, depth + 1)?));
@@ -141,7 +144,8 @@ impl Merger<'_, '_> {
     fn charge(&mut self, node: &Node, at: Span) -> Result<(), Problem> {
         self.included_weight = self.included_weight.saturating_add(node.weight());
         if self.included_weight > MAX_INCLUDED_MIB << 20 {
-            return Err(Problem::new(at, format!("includes bring in more than {MAX_INCLUDED_MIB} MiB")));
+            let problem = Problem::new(at, format!("includes bring in more than {MAX_INCLUDED_MIB} MiB"));
+            return Err(problem.help("include less, and make copies with --scale"));
         }
         Ok(())
     }

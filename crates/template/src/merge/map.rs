@@ -6,6 +6,7 @@ use undercroft_yaml::{Kind, Node};
 
 use super::{MERGE_MAP, find_key, map_children};
 use crate::diagnostic::{Problem, Problems};
+use crate::room;
 
 pub(super) fn apply(node: &Node, errors: &mut Problems, warnings: &mut Problems) -> Node {
     // The copies go on sharing whatever does not change.
@@ -15,6 +16,10 @@ pub(super) fn apply(node: &Node, errors: &mut Problems, warnings: &mut Problems)
     let Some(map) = node.get(MERGE_MAP) else {
         return map_children(node, |child| apply(child, errors, warnings));
     };
+    // Ranking writes out all that the values share.
+    if errors.note(room::check(map.json_bytes(), map.span())).is_none() {
+        return node.clone();
+    }
     for other in node.as_map().unwrap_or_default().iter().filter(|entry| &*entry.key != MERGE_MAP) {
         let problem = Problem::new(other.key_span, format!("`{}` is ignored beside {MERGE_MAP}", other.key));
         warnings.add(problem.help(format!("indent it under {MERGE_MAP}")));

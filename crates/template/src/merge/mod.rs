@@ -18,11 +18,11 @@ pub(crate) use self::include::{FILE_INCLUDE, INCLUDE};
 pub use self::scale::{Scale, ScaleError};
 use crate::diagnostic::{Problem, Problems};
 use crate::files::Files;
-use crate::{Diagnostics, Document, Loader, Place};
+use crate::{Diagnostics, Document, Loader, Place, room};
 
 /// How much includes, and then scaling, may each add to a template, as [`Node::weight`].
 const MAX_INCLUDED_MIB: usize = 64;
-const MAX_SCALED_MIB: usize = 256;
+const MAX_SCALED_MIB: usize = 128;
 
 pub(crate) const MERGE_MAP: &str = "Merge::Map";
 
@@ -45,10 +45,15 @@ pub struct MergeOptions {
 
 /// Merges the files at `paths`, in order, and scales the result.
 pub fn merge(loader: &dyn Loader, paths: &[String], options: &MergeOptions) -> Result<Document, Diagnostics> {
-    let (mut files, mut warnings) = (Files::new(loader), Problems::default());
-    let root = Merger::new(&mut files, options, Purpose::Print, &mut warnings).run(paths)?;
-    let warnings = warnings.locate(&files.sources);
-    Ok(Document { root, sources: files.sources.into(), warnings })
+    Files::within_limits(loader, |files| {
+        let mut warnings = Problems::default();
+        let root = Merger::new(files, options, Purpose::Print, &mut warnings).run(paths)?;
+        Ok(Document {
+            root,
+            sources: files.sources.as_slice().into(),
+            warnings: warnings.locate(&files.sources),
+        })
+    })
 }
 
 /// Reads the root template of a stack. A single file that asks for no merging is taken as it is.
@@ -182,9 +187,20 @@ fn with(node: &Node, key: &str, value: Node) -> Node {
     Node::map(node.as_map().unwrap_or_default().iter().cloned().chain([entry]), node.span())
 }
 
+/// Whether there is room for a new list or mapping as long as `node`.
+fn has_room_to_copy(node: &Node) -> bool {
+    let bytes = match node.kind() {
+        Kind::List(items) => size_of_val(&**items),
+        Kind::Map(entries) => entries.len() * Entry::BYTES_TO_COLLECT,
+        _ => 0,
+    };
+    room::has_room(bytes, node.span())
+}
+
 /// `node` with `change` applied to each of its items or values.
 fn map_children(node: &Node, mut change: impl FnMut(&Node) -> Node) -> Node {
     match node.kind() {
+        _ if !has_room_to_copy(node) => node.clone(),
         Kind::List(items) => Node::list(items.iter().map(change), node.span()),
         Kind::Map(entries) => Node::map(entries.iter().map(|e| e.with_value(change(&e.value))), node.span()),
         _ => node.clone(),

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use undercroft_yaml::{Entry, Node};
+use undercroft_yaml::{Entry, Kind, Node};
 
 use super::dialect::Dialect;
-use super::{Merger, Purpose, made_entry, map_children, with};
+use super::{Merger, Purpose, has_room_to_copy, made_entry, map_children, with};
 use crate::diagnostic::Problem;
 
 const ROLE: &str = "OpenStack::Role";
@@ -171,7 +171,9 @@ fn role_name(role: &Node) -> Result<&str, Problem> {
 fn concatenate(first: &Node, second: &Node) -> Result<Node, Problem> {
     let [head, tail] =
         [first, second].map(|n| n.as_list().ok_or_else(|| Problem::wrong_type(n, ELEMENTS, "a list")));
-    Ok(Node::list(head?.iter().chain(tail?).cloned(), first.span()))
+    let (head, tail) = (head?, tail?);
+    crate::room::check(size_of_val(head) + size_of_val(tail), second.span())?;
+    Ok(Node::list(head.iter().chain(tail).cloned(), first.span()))
 }
 
 /// The role that each renamed resource ends up in.
@@ -197,11 +199,21 @@ impl<'a> Renames<'a> {
     /// Points references to each renamed resource at its role.
     pub(super) fn follow(&self, node: &Node) -> Node {
         match node.as_map() {
-            _ if self.roles.is_empty() => node.clone(),
+            // The copies go on sharing whatever does not change.
+            _ if self.roles.is_empty() || !self.occur_in(node) || !has_room_to_copy(node) => node.clone(),
             Some(entries) => {
                 Node::map(entries.iter().map(|e| e.with_value(self.follow_entry(e))), node.span())
             }
             None => map_children(node, |item| self.follow(item)),
+        }
+    }
+
+    fn occur_in(&self, node: &Node) -> bool {
+        match node.kind() {
+            Kind::String(text) => self.roles.contains_key(&**text),
+            Kind::List(items) => items.iter().any(|item| self.occur_in(item)),
+            Kind::Map(entries) => entries.iter().any(|entry| self.occur_in(&entry.value)),
+            _ => false,
         }
     }
 

@@ -7,7 +7,7 @@ use undercroft_yaml::{Entry, Node, Span};
 use super::dialect::Dialect;
 use super::roles::Renames;
 use super::scale::{first_copy_suffix, scalable_names};
-use super::{MERGE_MAP, made_entry, map_children, with};
+use super::{MERGE_MAP, has_room_to_copy, made_entry, map_children, with};
 use crate::diagnostic::{Problem, Problems};
 
 const TYPE: &str = "Undercroft::VirtualAddress";
@@ -86,7 +86,7 @@ impl Vip<'_> {
 
     /// Points what reads the server's address at the virtual one, except `inside` a copy.
     fn redirect(&self, node: &Node, inside: bool) -> Node {
-        let Some(entries) = node.as_map() else {
+        let Some(entries) = node.as_map().filter(|_| has_room_to_copy(node)) else {
             return map_children(node, |item| self.redirect(item, inside));
         };
         let value = |entry: &Entry| {

@@ -47,7 +47,8 @@ pub(crate) fn declare(parameter: &Entry, version: Version, errors: &mut Problems
         }
         _ => (version.pick(std::slice::from_ref(body), &[]), "ConstraintDescription"),
     };
-    for group in groups {
+    // A short pattern can compile to megabytes.
+    for group in groups.iter().take_while(|group| crate::room::has_room(0, group.span())) {
         if version.is_hot() {
             check_constraint(group, errors);
         }
@@ -186,7 +187,7 @@ fn choices(entry: &Entry, kind: Type) -> Result<Rule, Problem> {
     let items =
         entry.value.as_list().ok_or_else(|| Problem::wrong_type(&entry.value, &entry.key, "a list"))?;
     let kind = if kind == Type::List { Type::String } else { kind };
-    let choice = |item: &Node| match kind.coerce(&item.to_json()) {
+    let choice = |item: &Node| match kind.coerce(&item.to_json(), item.span()) {
         Ok(value) => Ok((python::fingerprint(&value), value)),
         Err(rule) => Err(Problem::new(item.span(), format!("this allowed value {rule}"))),
     };

@@ -14,7 +14,7 @@ pub(crate) use self::groups::check_groups;
 use crate::diagnostic::{Problem, Problems};
 use crate::expr::Form;
 use crate::version::Version;
-use crate::{Expr, python};
+use crate::{Expr, python, room};
 
 /// What stands in for a hidden value.
 pub(crate) const MASK: &str = "******";
@@ -38,7 +38,13 @@ pub(crate) enum Type {
 
 impl Type {
     /// Converts as Heat does, or says what the value must be.
-    pub(crate) fn coerce(self, value: &Value) -> Result<Value, &'static str> {
+    pub(crate) fn coerce(self, value: &Value, at: Span) -> Result<Value, &'static str> {
+        let parsed_bytes = match (self, value) {
+            (Self::List, Value::String(text)) => text.matches(',').count() * (size_of::<Value>() + 32),
+            (Self::Json, Value::String(text)) => undercroft_memory::json_bytes(text.as_bytes()),
+            _ => 0,
+        };
+        room::check_value(parsed_bytes, at).map_err(|_| "is too large")?;
         match (self, value) {
             (Self::String, _) => Ok(python::str(value).into()),
             (Self::Number, _) => python::number(value).map(Value::Number).ok_or("must be a number"),
@@ -108,7 +114,7 @@ impl Declaration {
     }
 
     fn check(&self, value: &Value, at: Span, message: impl Fn(&str) -> String) -> Result<Value, Problem> {
-        let value = self.kind.coerce(value).map_err(|rule| Problem::new(at, message(rule)))?;
+        let value = self.kind.coerce(value, at).map_err(|rule| Problem::new(at, message(rule)))?;
         let Some(broken) = self.constraints.iter().find(|constraint| !constraint.rule.allows(&value)) else {
             return Ok(value);
         };

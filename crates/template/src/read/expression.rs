@@ -9,10 +9,31 @@ use super::{Context, Reader};
 use crate::diagnostic::Problem;
 use crate::expr::Form;
 use crate::merge::{INCLUDE, MERGE_MAP, merge_map_refused};
-use crate::{Expr, Property};
+use crate::{Expr, Property, room};
 
 impl Reader<'_> {
+    /// The copies of a scaled resource share most of their tree, and so share most of their expressions.
     pub(super) fn expression(&mut self, node: &Node) -> Expr {
+        let (address, owners, length) = match node.kind() {
+            Kind::List(items) => (items.as_ptr().addr(), Arc::strong_count(items), items.len()),
+            Kind::Map(entries) => (entries.as_ptr().addr(), Arc::strong_count(entries), entries.len()),
+            _ => return Expr::literal(node),
+        };
+        if !room::has_room(2 * length * size_of::<Property>(), node.span()) {
+            return Expr::null(node.span());
+        }
+        if owners == 1 || self.context != Context::default() {
+            return self.container(node);
+        }
+        if let Some((_, read)) = self.shared.get(&address) {
+            return read.clone();
+        }
+        let read = self.container(node);
+        self.shared.insert(address, (node.clone(), read.clone()));
+        read
+    }
+
+    fn container(&mut self, node: &Node) -> Expr {
         let form = match node.kind() {
             Kind::List(items) => {
                 let read = self.expressions(items);

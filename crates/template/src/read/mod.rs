@@ -5,6 +5,7 @@ mod expression;
 mod resource;
 mod signatures;
 
+use std::collections::HashMap;
 use std::mem::{replace, take};
 
 use indexmap::{IndexMap, IndexSet};
@@ -13,8 +14,9 @@ use undercroft_yaml::{Entry, Node};
 use crate::bundle::Library;
 use crate::diagnostic::{MAX_PROBLEMS, Problem, Problems};
 use crate::parameters::{self, Declaration, Type};
+use crate::template::Definition;
 use crate::version::Version;
-use crate::{Diagnostics, Expr, Output, Property, Source, Template};
+use crate::{Diagnostics, Expr, Output, Property, Source, Template, room};
 
 pub(crate) fn template(
     root: &Node,
@@ -31,6 +33,10 @@ pub(crate) fn template(
     );
     let [parameters, conditions, resources, outputs] = sections.map(|key| errors.entries(root, key));
     let mappings = errors.entries(root, "Mappings");
+    let declared = parameters.len() + conditions.len() + resources.len() + outputs.len();
+    let last = [resources, outputs, parameters, conditions].into_iter().find_map(<[Entry]>::last);
+    let at = last.map_or(root.span(), |last| last.key_span);
+    room::check(declared * size_of::<Definition>(), at).map_err(|problem| problem.locate(sources))?;
     let pseudo = parameters::pseudo_names(version);
 
     let mut reader = Reader {
@@ -42,6 +48,7 @@ pub(crate) fn template(
         resources: names(resources).collect(),
         context: Context::default(),
         suggestions_left: MAX_PROBLEMS,
+        shared: HashMap::new(),
         errors,
         warnings,
     };
@@ -52,7 +59,7 @@ pub(crate) fn template(
         description: reader.description(root),
         version,
         parameters: by_name(parameters, |entry| reader.parameter(entry)),
-        mappings: mappings.iter().map(|entry| (entry.key.to_string(), entry.value.to_json())).collect(),
+        mappings: mappings.iter().filter_map(|entry| reader.named_data(entry)).collect(),
         conditions: by_name(conditions, |entry| Some(reader.named_condition(entry))),
         resources: by_name(resources, |entry| reader.resource(entry)),
         outputs: by_name(outputs, |entry| reader.output(entry)),
@@ -65,7 +72,10 @@ fn names(entries: &[Entry]) -> impl Iterator<Item = &str> {
 }
 
 fn by_name<T>(entries: &[Entry], mut read: impl FnMut(&Entry) -> Option<T>) -> IndexMap<String, T> {
-    entries.iter().filter_map(|entry| Some((entry.key.to_string(), read(entry)?))).collect()
+    let mut all = IndexMap::with_capacity(entries.len());
+    let entries = entries.iter().take_while(|entry| room::has_room(0, entry.key_span));
+    all.extend(entries.filter_map(|entry| Some((entry.key.to_string(), read(entry)?))));
+    all
 }
 
 /// The value of `key`, unless it is absent or null.
@@ -85,7 +95,7 @@ fn check_sections(root: &Node, version: Version, errors: &mut Problems) {
 }
 
 /// What the expression that is being read is a part of.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Context {
     /// It may never be used, and then its mistakes do not count, as in Heat.
     guarded: bool,
@@ -106,6 +116,8 @@ struct Reader<'a> {
     context: Context,
     /// Finding the nearest name takes time in the number of names.
     suggestions_left: usize,
+    /// What each list or mapping that stands in several places was read as, by its address, which the node keeps.
+    shared: HashMap<usize, (Node, Expr)>,
     errors: Problems,
     warnings: &'a mut Problems,
 }
@@ -126,7 +138,14 @@ impl Reader<'_> {
             .map(Into::into)
     }
 
+    fn named_data(&mut self, entry: &Entry) -> Option<(String, serde_json::Value)> {
+        self.errors.note(room::check_value(entry.value.json_bytes(), entry.key_span))?;
+        Some((entry.key.to_string(), entry.value.to_json()))
+    }
+
     fn parameter(&mut self, entry: &Entry) -> Option<Declaration> {
+        // A default is shown if a mistake points at it, and may be secret.
+        self.errors.note(room::check_value(entry.value.json_bytes(), entry.key_span))?;
         let mut declaration = parameters::declare(entry, self.version, &mut self.errors)?;
         if let Some(node) = field(&entry.value, self.version.pick("Default", "default")) {
             // A JSON default is usually data, in which nothing can be wrong.

@@ -50,11 +50,11 @@ impl Reader<'_> {
             span: entry.key_span,
             type_name,
             member_type: member.and_then(written_type),
-            condition,
+            condition: condition.map(Box::new),
             properties: reader.mapping_field(body, properties),
             metadata: reader.mapping_field(body, metadata),
-            update_policy: reader.mapping_field(body, update_policy),
-            deletion_policy: field(body, deletion_policy).map(|node| reader.deletion_policy(node)),
+            update_policy: reader.mapping_field(body, update_policy).map(Box::new),
+            deletion_policy: field(body, deletion_policy).map(|node| Box::new(reader.deletion_policy(node))),
             depends_on:
                 field(body, depends_on).map(|node| reader.depends_on(node, depends_on)).unwrap_or_default(),
         }))

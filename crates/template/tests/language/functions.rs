@@ -166,6 +166,6 @@ fn replace_pays_for_keys_that_match_nothing() {
     };
     let (many_pieces, long) = ("splitter".repeat(5000), "a".repeat(1 << 20));
     assert_eq!(replace(10, &many_pieces), Ok(Some(json!(""))));
-    assert_refused(replace(500, &many_pieces), "takes more than 64 MiB");
-    assert_refused(replace(100, &long), "takes more than 64 MiB");
+    assert_refused(replace(500, &many_pieces), "takes more than 32 MiB");
+    assert_refused(replace(100, &long), "takes more than 32 MiB");
 }

@@ -27,7 +27,7 @@ fn enter<'a>(bundle: &'a Bundle, outer: &Bound<'_>, path: &[&str]) -> Result<Opt
             .collect(),
         metadata: resource.metadata.as_ref().map_or(Some(json!({})), value),
         deletion_policy: None,
-        update_policy: resource.update_policy.as_ref().and_then(value),
+        update_policy: resource.update_policy.as_deref().and_then(value),
     };
     bundle.bind_nested(template, parent, identity())
 }

@@ -12,6 +12,9 @@ use undercroft_template::Diagnostic;
 
 use super::output::{Output, remark};
 
+/// How much of a line is shown before a mark, and in it. A whole file can be one line.
+const WIDEST: usize = 500;
+
 /// Mistakes in templates, with the files that they point into.
 #[derive(Debug, thiserror::Error)]
 #[error("the template was refused")]
@@ -68,14 +71,15 @@ fn mark(mistake: &Diagnostic, files: &BTreeMap<String, String>) {
     let mut diagnostic =
         MietteDiagnostic::new(super::output::printable(mistake)).with_severity(Severity::Error);
     diagnostic.help.clone_from(&mistake.help);
-    let report = match mistake.place.as_ref().and_then(|place| Some((place, files.get(&place.file)?))) {
+    let place = mistake.place.as_ref().filter(|place| place.column <= WIDEST);
+    let report = match place.and_then(|place| Some((place, files.get(&place.file)?))) {
         None => Report::new(diagnostic),
         Some((place, text)) => {
             // A whole resource can run to pages; its first line shows which is meant.
             let marked = text
                 .get(place.offset..)
                 .and_then(|rest| rest.lines().next())
-                .map_or(0, str::len)
+                .map_or(0, |line| line.floor_char_boundary(WIDEST))
                 .min(place.len);
             // What follows the mark, or stands on other lines, may be a password.
             let (before, after) = text.split_at_checked(place.offset).unwrap_or_default();

@@ -161,9 +161,21 @@ fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
+/// Reads a template, a node list or the like, which may also be a device or a pipe with no end.
+fn read_bounded(source: impl std::io::Read) -> std::io::Result<Vec<u8>> {
+    use std::io::Read;
+
+    use undercroft_yaml::MAX_TEXT_MIB;
+    let (most, mut bytes) = (MAX_TEXT_MIB << 20, Vec::new());
+    if source.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
+        return Err(std::io::Error::other(format!("the file is larger than {MAX_TEXT_MIB} MiB; split it")));
+    }
+    Ok(bytes)
+}
+
 fn read_text(path: &std::path::Path) -> Result<String> {
     use anyhow::Context;
-    let read = || anyhow::Ok(undercroft_yaml::decode(&std::fs::read(path)?)?);
+    let read = || anyhow::Ok(undercroft_yaml::decode(&read_bounded(std::fs::File::open(path)?)?)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 

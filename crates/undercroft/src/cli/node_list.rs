@@ -1,7 +1,7 @@
 //! `undercroft node import` and `export`.
 
 use std::collections::HashMap;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -66,11 +66,11 @@ pub(super) async fn import(import: Import, out: Output) -> Result<()> {
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
-    if path != Path::new("-") {
-        return std::fs::read(path);
+    if path == Path::new("-") {
+        super::read_bounded(io::stdin())
+    } else {
+        super::read_bounded(std::fs::File::open(path)?)
     }
-    let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// The plan, and whether there was a server's nodes to compare the file with.

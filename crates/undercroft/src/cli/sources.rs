@@ -9,7 +9,7 @@ use undercroft_stack::Sources;
 use undercroft_template::{Diagnostics, Inputs, Loader, Scale, collect_files};
 
 use super::diagnostics::Mistakes;
-use super::key_value;
+use super::{key_value, read_bounded};
 
 #[derive(clap::Args)]
 pub(super) struct SourceArguments {
@@ -60,7 +60,7 @@ impl FileSystem {
 
 impl Loader for FileSystem {
     fn load(&self, path: &str) -> Result<Option<String>, String> {
-        let bytes = match std::fs::read(path) {
+        let bytes = match std::fs::File::open(path).and_then(read_bounded) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             result => result.map_err(|error| error.to_string())?,
         };

@@ -95,7 +95,7 @@ fn merge(arguments: Merge, out: Output) -> Result<()> {
     let document =
         undercroft_template::merge(&loader, &files, &options).map_err(|found| loader.mistakes(found))?;
     warn(document.warnings().iter().map(with_help));
-    let text = if out.json { format!("{:#}\n", document.to_json()) } else { document.to_yaml() };
+    let text = if out.json { serde_json::to_string_pretty(&document)? + "\n" } else { document.to_yaml() };
     match output.filter(|path| path.as_os_str() != "-") {
         Some(path) => std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display())),
         None => out.verbatim(&text),

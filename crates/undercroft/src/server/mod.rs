@@ -1,6 +1,7 @@
 //! `undercroft serve`: puts the parts together, and runs them until it is told to stop.
 
 mod certificates;
+mod connections;
 mod drain;
 mod operators;
 mod provisioning;
@@ -11,8 +12,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
-use axum::serve::ListenerExt;
-use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use rustls::server::WantsServerCert;
 use rustls::{ConfigBuilder, ServerConfig};
@@ -26,7 +25,7 @@ use undercroft_stack::Stacks;
 use undercroft_store::{SiteKey, Store};
 
 pub(crate) use self::certificates::given_certificate;
-use crate::config::{Config, Location};
+use crate::config::{Config, Location, Share};
 use crate::data_dir::{DataDir, Owner};
 use crate::logging::{self, LogFormat};
 
@@ -78,7 +77,7 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
 
     let mut services = Services::new();
     if let Some((ctlplane, setup)) = config.ctlplane.as_ref().zip(config.boot_setup(&data_dir)) {
-        provisioning::start(ctlplane, setup, &site, &mut services).await?;
+        provisioning::start(ctlplane, setup, config.limits, &site, &mut services).await?;
     }
     if let Err(refusal) = site.conductor.check_netboot() {
         tracing::warn!("{refusal}");
@@ -89,7 +88,7 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     services.spawn(site.conductor.clone().run());
     services.spawn(site.stacks.clone().run());
     services.spawn(crate::upkeep::run(site.store.clone(), site.chunks.clone(), config.retention));
-    let drain = operators::start(listener, &config.tls, token, &site, &data_dir, &mut services).await?;
+    let drain = operators::start(listener, &config, token, &site, &data_dir, &mut services).await?;
     if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
         tracing::warn!(%error, "cannot tell systemd that the server is ready");
     }
@@ -146,11 +145,9 @@ fn bind(address: SocketAddr, floating: bool) -> Result<TcpListener> {
     listen().with_context(|| format!("cannot listen on {address}"))
 }
 
-async fn serve_http(listener: TcpListener, router: Router) {
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    if let Err(error) =
-        axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await
-    {
+async fn serve_http(listener: TcpListener, share: Share, router: Router) {
+    let service = connections::guarded(router).into_make_service_with_connect_info::<SocketAddr>();
+    if let Err(error) = connections::server(listener, share).serve(service).await {
         tracing::error!(%error, "a listener failed");
     }
 }
@@ -160,18 +157,14 @@ fn tls_builder() -> Result<ConfigBuilder<ServerConfig, WantsServerCert>> {
     Ok(builder.with_safe_default_protocol_versions()?.with_no_client_auth())
 }
 
-fn serve_https(
-    listener: TcpListener,
-    config: ServerConfig,
-    router: Router,
-) -> Result<impl Future<Output = ()>> {
-    let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(config))).acceptor(NoDelayAcceptor);
-    let server = axum_server::from_tcp(listener.into_std()?)?.acceptor(acceptor);
-    Ok(async move {
-        if let Err(error) = server.serve(router.into_make_service_with_connect_info::<SocketAddr>()).await {
-            tracing::error!(%error, "a listener failed");
-        }
-    })
+async fn serve_https(listener: TcpListener, share: Share, config: ServerConfig, router: Router) {
+    let service = connections::guarded(router).into_make_service_with_connect_info::<SocketAddr>();
+    let tls = RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(config)));
+    if let Err(error) =
+        connections::server(listener, share).map(|plain| tls.acceptor(plain)).serve(service).await
+    {
+        tracing::error!(%error, "a listener failed");
+    }
 }
 
 /// Each node being deployed holds several connections, and the usual soft limit is 1024.

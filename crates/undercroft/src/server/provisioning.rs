@@ -11,11 +11,12 @@ use undercroft_netboot::{DhcpMode, Netboot, Setup};
 use undercroft_store::Store;
 
 use super::{Services, bind, serve_http, serve_https, tls_builder};
-use crate::config::Ctlplane;
+use crate::config::{Ctlplane, Limits};
 
 pub(super) async fn start(
     ctlplane: &Ctlplane,
     setup: Setup,
+    limits: Limits,
     site: &Site,
     services: &mut Services,
 ) -> Result<()> {
@@ -28,11 +29,12 @@ pub(super) async fn start(
     let netboot = Netboot::bind(config, site.conductor.hosts(), site.conductor.events()).await?;
     save_network(&site.store, &ctlplane.network()).await?;
 
-    services.spawn(serve_https(secure, certificate.into_config()?, site.agent_router())?);
-    services.spawn(serve_http(plain, site.node_router().merge(netboot.router())));
+    services.spawn(serve_https(secure, limits.node(), certificate.into_config()?, site.agent_router()));
+    services.spawn(serve_http(plain, limits.node(), site.node_router().merge(netboot.router())));
     if let Some(address) = media {
         let listener = bind(address, ctlplane.floating).context("check [virtual_media] listen")?;
-        services.spawn(serve_http(listener, netboot.media_router()));
+        // BMCs may share an address, behind NAT.
+        services.spawn(serve_http(listener, limits.operator(), netboot.media_router()));
         tracing::info!("serving virtual media on {address}");
     }
     services.spawn(netboot.run(CancellationToken::new()));

@@ -36,7 +36,7 @@ pub(in crate::cli) struct Import {
     /// Refuse an image that is in another format, once unpacked
     #[arg(long, value_name = "raw|qcow2")]
     format: Option<Format>,
-    /// The most that may be downloaded, and that a compressed file may unpack to
+    /// The most that may be downloaded or uploaded, and that a compressed file may unpack to
     #[arg(long, default_value_t = Expected::DEFAULT_MAX_GIB, value_name = "GIB")]
     max_gib: u32,
     /// The image is a root partition; make a whole disk of it that boots this kernel
