@@ -38,6 +38,7 @@ pub(crate) const OPERATOR: Limit = Limit {
 const SMALL: Limit = Limit { bytes: 16 << 10, parsed: 128 << 10, ..OPERATOR };
 pub(crate) const SIGNAL: Limit =
     Limit { bytes: 64 << 10, parsed: 1 << 20, patience: PATIENCE, advice: "signal less data" };
+pub(crate) const KEYS: Limit = Limit { parsed: usize::MAX, advice: "send fewer keys at once", ..SIGNAL };
 pub(crate) const REPORT: Limit = Limit {
     bytes: 1 << 20,
     parsed: 4 << 20,
@@ -89,7 +90,7 @@ pub(crate) async fn receive_small(request: Request) -> Result<(Request, Option<T
     Ok((Arrival::new(request, SMALL)?.finish(SMALL).await?, None))
 }
 
-/// A layer for the nodes' routes.
+/// A layer for the routes that take no turn.
 pub(crate) async fn bound(State(limit): State<Limit>, request: Request, next: Next) -> Result<Response> {
     Ok(next.run(Arrival::new(request, limit)?.finish(limit).await?).await)
 }

@@ -117,6 +117,8 @@ fn a_connection_without_a_whole_request_is_closed() {
         stream
     });
     for mut stream in begun {
+        // Less than the HTTP library would wait by itself.
+        stream.set_read_timeout(Some(Duration::from_secs(25))).unwrap();
         let ended = stream.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
         assert!(matches!(ended, Ok(_) | Err(std::io::ErrorKind::ConnectionReset)), "{ended:?}");
     }

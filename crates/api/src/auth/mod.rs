@@ -65,14 +65,12 @@ async fn answer(guard: Guard, peer: SocketAddr, mut request: Request, next: Next
     }
     let mut entry = audit::begin(&caller, peer, &request);
     request.extensions_mut().insert(caller);
+    // Outside the task, so that a request whose caller gives up waiting for its turn is not carried out later.
+    let received =
+        if verdict.is_ok() { limits::receive(request).await } else { limits::receive_small(request).await };
     let act = async move {
-        let allowed = verdict.is_ok();
         let read = async {
-            let (request, turn) = if allowed {
-                limits::receive(request).await?
-            } else {
-                limits::receive_small(request).await?
-            };
+            let (request, turn) = received?;
             Ok((audit::with_target(&route, request, &mut entry).await?, turn))
         };
         let read = read.await;

@@ -1,7 +1,7 @@
 //! Image upload. Here an image arrives only as a request's body, never by a path or a URL.
 
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
@@ -57,11 +57,12 @@ pub(super) async fn import(
 }
 
 async fn receive(body: Body, mut file: tokio::fs::File, max_bytes: u64) -> Result<std::fs::File> {
+    let declared = body.size_hint().lower();
     let (mut pieces, mut bytes) = (body.into_data_stream(), 0);
     while let Some(piece) = timeout(limits::PATIENCE, pieces.next()).await.map_err(|_| limits::too_slow())? {
         let piece = piece.map_err(limits::broken)?;
         bytes += piece.len() as u64;
-        if bytes > max_bytes {
+        if bytes.max(declared) > max_bytes {
             limits::discard(pieces);
             let message = format!(
                 "the image is larger than {} GiB; if that is right, raise --max-gib",

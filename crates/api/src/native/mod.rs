@@ -10,10 +10,11 @@ mod nodes;
 mod openapi;
 
 use axum::Router;
-use axum::routing::{delete, get, put};
+use axum::middleware::from_fn_with_state;
+use axum::routing::{delete, get, post, put};
 use undercroft_model::{Flavor, Image, Key};
 
-use crate::Site;
+use crate::{Site, limits};
 
 pub(crate) fn router() -> Router<Site> {
     Router::new()
@@ -37,7 +38,11 @@ pub(crate) fn router() -> Router<Site> {
         .route("/nodes/{node}/hardware", get(nodes::hardware))
         .route("/nodes/{node}/sensors", get(bmc::sensors))
         .route("/nodes/{node}/event-log", get(bmc::event_log))
-        .route("/nodes/{node}/console", get(bmc::read_console).post(bmc::write_console))
+        .route(
+            "/nodes/{node}/console",
+            get(bmc::read_console)
+                .merge(post(bmc::write_console).layer(from_fn_with_state(limits::KEYS, limits::bound))),
+        )
         .route("/nodes/{node}/console/log", get(bmc::console_log))
         .route("/stacks/{stack}/servers", get(nodes::servers))
         .route("/openapi.yaml", get(openapi::document))

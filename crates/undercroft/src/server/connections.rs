@@ -5,6 +5,7 @@ use std::future::{Ready, ready};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::Request;
 use axum::http::StatusCode;
@@ -66,6 +67,7 @@ impl Doorman {
         // The kernel ends a connection whose client has stopped reading, or is gone.
         sockopt::set_tcp_user_timeout(stream, self.share.idle.as_millis() as u32)?;
         sockopt::set_socket_keepalive(stream, true)?;
+        sockopt::set_tcp_keepidle(stream, Duration::from_secs(60))?;
         Ok(Arc::new(seat))
     }
 }
@@ -99,7 +101,6 @@ async fn turn_away(Extension(seat): Extension<Arc<Seat>>, request: Request, next
          server's [limits]",
         seat.client
     );
-    // Not 429, which the agent would take as final.
     let body = Json(json!({"error": {"code": 503, "message": message}}));
     (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "1"), (CONNECTION, "close")], body).into_response()
 }

@@ -66,6 +66,12 @@ impl Import {
             }
             _ => (self.image(sums.as_ref()).await?, self.format),
         };
+        ensure!(
+            file.metadata()?.len() <= self.expected().max_bytes,
+            "{} is larger than {} GiB; if that is right, raise --max-gib",
+            self.source,
+            self.max_gib
+        );
         let upload =
             ImageUpload { format: format.map(|format| format.to_string()), max_gib: Some(self.max_gib) };
         let meter = Arc::new(Meter::bytes(format!("importing {}", self.name)));
