@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use sqlx::AssertSqlSafe;
 use sqlx::any::AnyRow;
 use tokio::sync::{mpsc, oneshot};
 use undercroft_model::{Event, EventKind, EventSink, Mark};
@@ -11,10 +12,13 @@ use uuid::Uuid;
 
 use crate::meters::Meters;
 use crate::row::{Columns, maybe_text, text};
+use crate::session::Query;
 use crate::{Error, Reader, Store};
 
 const QUEUE: usize = 65_536;
 const BATCH: usize = 512;
+/// Each statement is a round trip during which nobody else can write, and each length is prepared anew.
+const ROWS_IN_INSERT: usize = 16;
 /// Lets a batch gather, so that events take few turns from durable writes.
 const GATHER: Duration = Duration::from_millis(50);
 const MESSAGE_CHARS: usize = 2000;
@@ -93,23 +97,31 @@ async fn append(store: &Store, items: &[Item]) -> Result<(), Error> {
     }
     let mut writer = store.write().await?;
     let first = writer.positions("event", events.len()).await?;
-    for (position, event) in (first..).zip(events) {
-        let query = sqlx::query(
-            "INSERT INTO event (position, at, node_id, mac, kind, severity, message, mark, cause)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-        )
-        .bind(position)
-        .bind(event.at.as_millisecond())
-        .bind(maybe_text(event.node))
-        .bind(maybe_text(event.mac))
-        .bind(text(event.kind))
-        .bind(text(event.severity))
-        .bind(text(&event.message))
-        .bind(maybe_text(event.mark))
-        .bind(maybe_text(event.cause));
-        writer.run(query).await?;
+    for (some, first) in events.chunks(ROWS_IN_INSERT).zip((first..).step_by(ROWS_IN_INSERT)) {
+        writer.run(insert(some, first)).await?;
     }
     writer.commit().await
+}
+
+fn insert(events: &[&Event], first: i64) -> Query<'static> {
+    const COLUMNS: [&str; 9] =
+        ["position", "at", "node_id", "mac", "kind", "severity", "message", "mark", "cause"];
+    let row =
+        |row| Vec::from_iter((1..=COLUMNS.len()).map(|column| format!("${}", row * COLUMNS.len() + column)));
+    let rows = Vec::from_iter((0..events.len()).map(|index| row(index).join(", ")));
+    let statement = format!("INSERT INTO event ({}) VALUES ({})", COLUMNS.join(", "), rows.join("), ("));
+    (first..).zip(events).fold(sqlx::query(AssertSqlSafe(statement)), |query, (position, event)| {
+        query
+            .bind(position)
+            .bind(event.at.as_millisecond())
+            .bind(maybe_text(event.node))
+            .bind(maybe_text(event.mac))
+            .bind(text(event.kind))
+            .bind(text(event.severity))
+            .bind(text(&event.message))
+            .bind(maybe_text(event.mark))
+            .bind(maybe_text(event.cause))
+    })
 }
 
 impl Reader {

@@ -11,6 +11,7 @@ mod error;
 mod events;
 mod health;
 mod meters;
+mod node_changes;
 mod nodes;
 mod operations;
 mod peers;

@@ -1,9 +1,6 @@
-//! Keeps servers in step, over PostgreSQL's NOTIFY.
-//!
-//! A notice only makes a server look sooner. Changes to nodes are numbered in `node_change`, and a server reads
-//! those that it lacks when it is told to, now and then, and at the start of each write transaction.
+//! Keeps servers in step, over PostgreSQL's NOTIFY. A notice only makes a server look sooner.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,11 +13,9 @@ use sqlx::Executor;
 use sqlx::postgres::PgListener;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{sleep, timeout};
-use undercroft_model::Node;
 use uuid::Uuid;
 
 use crate::health::soon;
-use crate::row::{Columns, text};
 use crate::servers::HEARTBEAT;
 use crate::{Error, Reader, Store, Writer};
 
@@ -60,41 +55,6 @@ impl Default for Peers {
 }
 
 impl Reader {
-    /// Shows the observer what other servers have changed. Hold the turn to write.
-    pub(crate) async fn catch_up(&mut self) -> Result<(), Error> {
-        if self.store.changes.observer.get().is_none() {
-            return Ok(());
-        }
-        let seen = *self.store.peers.seen.borrow();
-        let query = sqlx::query("SELECT * FROM node_change WHERE position > $1 ORDER BY position");
-        let rows = self.all(query.bind(seen)).await?;
-        if let Some(last) = rows.last() {
-            let ids = rows.iter().map(|row| row.parsed("node_id")).collect::<Result<_, _>>()?;
-            let nodes = self.nodes_changed_after(seen).await?;
-            self.show(ids, &nodes, last.number("position")?);
-        }
-        Ok(())
-    }
-
-    /// Shows the observer every node. Hold the turn to write.
-    pub(crate) async fn reload(&mut self) -> Result<(), Error> {
-        let last =
-            self.number(sqlx::query("SELECT COALESCE(MAX(position), 0) AS n FROM node_change")).await?;
-        let nodes = self.nodes().await?;
-        self.show(self.store.changes.shown(), &nodes, last);
-        Ok(())
-    }
-
-    /// Those of `sought` that are not `found` have been deleted.
-    fn show(&self, mut sought: HashSet<Uuid>, found: &[Node], position: i64) {
-        for node in found {
-            sought.remove(&node.id);
-            self.store.changes.show(node.id, Some(node));
-        }
-        sought.into_iter().for_each(|id| self.store.changes.show(id, None));
-        self.store.peers.seen.send_replace(position);
-    }
-
     async fn notify(&mut self, notice: &Notice) -> Result<(), Error> {
         let query = sqlx::query("SELECT 1 FROM pg_notify($1, $2)").bind(CHANNEL);
         self.all(query.bind(serde_json::to_string(notice)?)).await.map(drop)
@@ -109,16 +69,7 @@ impl Writer {
         for topics in topics.chunks(TOPICS_IN_NOTICE) {
             self.notify(&Notice::Commit { from: from.clone(), topics: topics.into() }).await?;
         }
-        if self.changed_nodes.is_empty() {
-            return Ok(None);
-        }
-        let position = self.positions("node change", 1).await?;
-        let query = sqlx::query(
-            "INSERT INTO node_change (node_id, position) SELECT unnest(string_to_array($1, ',')), $2
-             ON CONFLICT (node_id) DO UPDATE SET position = $2",
-        );
-        let ids = Vec::from_iter(self.changed_nodes.iter().map(text)).join(",");
-        self.run(query.bind(ids).bind(position)).await.map(|_| Some(position))
+        self.number_change().await
     }
 }
 
@@ -219,7 +170,7 @@ impl Store {
             let _turn = self.turn.lock().await;
             let whole = self.peers.must_reload.swap(false, Ordering::Relaxed);
             let read = async {
-                let mut reader = self.read().await?;
+                let mut reader = self.read_in_turn().await?;
                 if whole { reader.reload().await } else { reader.catch_up().await }
             };
             if let Err(error) = read.await {

@@ -110,7 +110,15 @@ impl Store {
     /// Makes this process one of the site's servers, and frees what its last run held. Call [`Self::attend`] next.
     pub async fn join(&self, member: Member) -> Result<(), Error> {
         let (member, run) = self.presence.member.get_or_init(|| (member, Uuid::new_v4()));
-        self.begin_term(member, *run, "id", member.id).await
+        self.before_attending(self.begin_term(member, *run, "id", member.id)).await
+    }
+
+    /// A server may have died or frozen in a transaction, with no other there to undo it and let `work` write.
+    pub(crate) async fn before_attending<T>(&self, work: impl Future<Output = T>) -> T {
+        tokio::select! {
+            done = work => done,
+            never = self.beat(), if self.is_shared() => match never {},
+        }
     }
 
     /// `None` unless it has joined.
@@ -207,7 +215,7 @@ impl Store {
     }
 
     /// It has a connection of its own and takes no turn to write, so that no other work can delay it.
-    pub(crate) async fn beat(&self) -> Infallible {
+    async fn beat(&self) -> Infallible {
         let mut kept = None;
         loop {
             sleep(HEARTBEAT).await;

@@ -21,9 +21,14 @@ use crate::{Error, NodeObserver, SiteKey, Watch};
 
 pub(crate) type Query<'q> = sqlx::query::Query<'q, Any, AnyArguments>;
 
+/// One is in use. The others may be on their way back, or stuck in a partition.
+const WRITERS: u32 = 3;
+
 #[derive(Clone)]
 pub struct Store {
     pub(crate) pool: AnyPool,
+    /// For whoever has the turn, since a wait behind readers would be paid by each queued writer in turn.
+    writers: AnyPool,
     pub(crate) backend: Backend,
     pub(crate) key: Arc<SiteKey>,
     signing: [u8; 32],
@@ -65,18 +70,16 @@ impl Store {
             store.identity().await?;
             store.signing_key().await
         };
-        // This server's last run may have died in a transaction, with no other there to undo it.
-        store.signing = tokio::select! {
-            key = prepare => key?,
-            never = store.beat(), if store.is_shared() => match never {},
-        };
+        store.signing = store.before_attending(prepare).await?;
         Ok(store)
     }
 
     /// Reads nothing, and so cannot sign.
     pub(crate) fn over(backend: Backend, pool: AnyPool, key: SiteKey) -> Self {
         let (changes, presence, peers, meters, turn, signing) = Default::default();
-        Self { pool, backend, key: Arc::new(key), signing, changes, presence, peers, meters, turn }
+        let writers = pool.options().clone().max_connections(WRITERS);
+        let writers = writers.connect_lazy_with((*pool.connect_options()).clone());
+        Self { pool, writers, backend, key: Arc::new(key), signing, changes, presence, peers, meters, turn }
     }
 
     /// Whether the site can have several servers.
@@ -88,6 +91,11 @@ impl Store {
         Ok(Reader { connection: Connection::Plain(self.pool.acquire().await?), store: self.clone() })
     }
 
+    /// Hold the turn to write.
+    pub(crate) async fn read_in_turn(&self) -> Result<Reader, Error> {
+        Ok(Reader { connection: Connection::Plain(self.writers.acquire().await?), store: self.clone() })
+    }
+
     /// Waits for the turn to write. Hold no other session meanwhile, and do no slow IO before committing.
     pub async fn write(&self) -> Result<Writer, Error> {
         let asked = Instant::now();
@@ -96,7 +104,7 @@ impl Store {
         if turn.is_some_and(|gave_up| gave_up > asked) {
             return Err(Error::CutOff);
         }
-        let begun = self.presence.unless_cut_off(self.backend.begin(&self.pool, self.term().id)).await;
+        let begun = self.presence.unless_cut_off(self.backend.begin(&self.writers, self.term().id)).await;
         if matches!(begun, Err(Error::CutOff | Error::Database(sqlx::Error::PoolTimedOut))) {
             *turn = Some(Instant::now());
         }
@@ -118,7 +126,7 @@ impl Store {
 
     /// Shows `observer` every node now, and each change from now on. A store has one observer.
     pub async fn observe(&self, observer: Arc<dyn NodeObserver>) -> Result<(), Error> {
-        let mut writer = self.write().await?;
+        let mut writer = self.before_attending(self.write()).await?;
         self.changes
             .observer
             .set(observer)
@@ -132,6 +140,7 @@ impl Store {
     }
 
     pub async fn close(&self) {
+        self.writers.close().await;
         self.pool.close().await;
     }
 }

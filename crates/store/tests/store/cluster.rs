@@ -190,6 +190,30 @@ async fn a_server_that_freezes_in_a_transaction_does_not_hold_up_the_others() {
 }
 
 #[tokio::test]
+async fn a_server_starts_although_the_only_other_has_frozen_in_a_transaction() {
+    let database = postgres::Server::start();
+    let url = &database.url();
+    let (a, b) = (Server::join(url, "a", "").await, open(url).await);
+    let frozen = a.store.write().await.unwrap();
+    sql(url, SILENCE_A).await;
+
+    tokio::time::timeout(PATIENCE, b.join(member("b"))).await.expect("it gets its turn").unwrap();
+    assert!(frozen.commit().await.is_err());
+}
+
+#[tokio::test]
+async fn a_writer_does_not_wait_behind_readers() {
+    let database = postgres::Server::start();
+    let a = Server::join(&database.url(), "a", "").await;
+    let mut readers = Vec::new();
+    while let Ok(reader) = tokio::time::timeout(Duration::from_secs(1), a.store.read()).await {
+        readers.push(reader.unwrap());
+    }
+    a.add("written", "").await;
+    assert_eq!(a.knows(), ["written"]);
+}
+
+#[tokio::test]
 async fn a_name_has_one_server_and_a_new_key_needs_all_of_them_stopped() {
     let database = postgres::Server::start();
     let url = &database.url();

@@ -1,4 +1,5 @@
 //! A private PostgreSQL server from the distribution's package, on a Unix socket.
+#![allow(dead_code, reason = "several test crates include this file, and each uses a part")]
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -44,6 +45,10 @@ impl Server {
 
     pub(crate) fn url(&self) -> String {
         format!("postgres://test@localhost/postgres?host={}", self.dir.path().display())
+    }
+
+    pub(crate) fn socket(&self) -> PathBuf {
+        self.dir.path().join(".s.PGSQL.5432")
     }
 
     fn command(&self, program: &str) -> Command {

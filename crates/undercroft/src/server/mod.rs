@@ -7,6 +7,7 @@ mod operators;
 mod provisioning;
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ use undercroft_stack::Stacks;
 use undercroft_store::{SiteKey, Store};
 
 pub(crate) use self::certificates::given_certificate;
+use self::drain::Drain;
 use crate::config::{Config, Location, Share};
 use crate::data_dir::{DataDir, Owner};
 use crate::logging::{self, LogFormat};
@@ -70,14 +72,42 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     }
     let _lock = data_dir.lock()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut told_to_stop = pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
+    let mut services = Services::new();
+    // Starting may have to wait for the database.
+    let (site, drain) = tokio::select! {
+        started = start(&config, &data_dir, listen, &mut services) => started?,
+        () = &mut told_to_stop => return Ok(()),
+    };
+    tokio::select! {
+        () = told_to_stop => {}
+        ended = services.join_next() => bail!("a part of the server stopped: {ended:?}"),
+    }
+    tracing::info!("stopping; work under way is taken up by another server, or at the next start");
+    services.shutdown().await;
+    drain.finish(&site.conductor).await;
+    site.store.leave().await;
+    Ok(())
+}
+
+async fn start(
+    config: &Config,
+    data_dir: &DataDir,
+    listen: Option<SocketAddr>,
+    services: &mut Services,
+) -> Result<(Site, Drain)> {
     raise_file_limit();
     let token = data_dir.admin_token()?;
     let listener = bind(listen.or(config.listen).unwrap_or(USUAL_LISTEN.into()), config.is_floating())?;
-    let site = open_site(&config, &data_dir).await?;
+    let site = open_site(config, data_dir).await?;
 
-    let mut services = Services::new();
-    if let Some((ctlplane, setup)) = config.ctlplane.as_ref().zip(config.boot_setup(&data_dir)) {
-        provisioning::start(ctlplane, setup, config.limits, &site, &mut services).await?;
+    if let Some((ctlplane, setup)) = config.ctlplane.as_ref().zip(config.boot_setup(data_dir)) {
+        provisioning::start(ctlplane, setup, config.limits, &site, services).await?;
     }
     if let Err(refusal) = site.conductor.check_netboot() {
         tracing::warn!("{refusal}");
@@ -88,21 +118,11 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     services.spawn(site.conductor.clone().run());
     services.spawn(site.stacks.clone().run());
     services.spawn(crate::upkeep::run(site.store.clone(), site.chunks.clone(), config.retention));
-    let drain = operators::start(listener, &config, token, &site, &data_dir, &mut services).await?;
+    let drain = operators::start(listener, config, token, &site, data_dir, services).await?;
     if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
         tracing::warn!(%error, "cannot tell systemd that the server is ready");
     }
-
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-        ended = services.join_next() => bail!("a part of the server stopped: {ended:?}"),
-    }
-    tracing::info!("stopping; work under way is taken up by another server, or at the next start");
-    services.shutdown().await;
-    drain.finish(&site.conductor).await;
-    site.store.leave().await;
-    Ok(())
+    Ok((site, drain))
 }
 
 async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
