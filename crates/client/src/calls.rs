@@ -1,5 +1,6 @@
 //! One method for each route of nodes and of the catalog. A node is named by its name or its UUID.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder};
@@ -14,6 +15,9 @@ use crate::wire::{
 use crate::{Client, Error, Patience};
 
 const PAGE: usize = 1000;
+
+/// However many nodes a client waits for, in the long run it asks no more often than this.
+const POLL_GAP: Duration = Duration::from_millis(20);
 
 impl Client {
     fn ironic(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -82,7 +86,8 @@ impl Client {
 
     /// As [`Self::settle`], and shows `see` the node each time that it is read.
     pub async fn watch(&self, node: &str, mut see: impl FnMut(&Node)) -> Result<Node, Error> {
-        let (mut pause, mut patience) = (Duration::from_millis(20), Patience::default());
+        let (mut pause, mut patience) = (POLL_GAP, Patience::default());
+        let waits = Arc::clone(&*self.waits);
         loop {
             if let Some(node) = patience.bear(self.node(node).await)? {
                 see(&node);
@@ -94,7 +99,8 @@ impl Client {
                 }
             }
             tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_millis(500));
+            let shared = POLL_GAP * u32::try_from(Arc::strong_count(&waits)).unwrap_or(u32::MAX);
+            pause = (pause * 2).min(shared.max(Duration::from_millis(500)));
         }
     }
 

@@ -1,6 +1,7 @@
 //! Requests, authentication, and the three APIs' ways of reporting an error.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::{Certificate, ClientBuilder, Method, RequestBuilder, Response, StatusCode};
@@ -50,6 +51,8 @@ pub struct Client {
     http: reqwest::Client,
     base: Url,
     token: Secret,
+    /// Each wait for a node holds a clone of the inner one, by which they are counted.
+    pub(crate) waits: Arc<Arc<()>>,
 }
 
 impl Client {
@@ -78,7 +81,7 @@ impl Client {
             builder = builder.tls_certs_only([]);
         }
         let http = builder.build().map_err(|source| Error::Unreachable { url: base.clone(), source })?;
-        Ok(Self { http, base, token: token.trim().to_owned().into() })
+        Ok(Self { http, base, token: token.trim().to_owned().into(), waits: Arc::default() })
     }
 
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
