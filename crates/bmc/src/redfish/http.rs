@@ -20,6 +20,9 @@ use crate::trace::Tracer;
 
 const MAX_BODY: usize = 4 << 20;
 const READ_ATTEMPTS: usize = 3;
+/// The kernel retransmits without asking the fence, so it must give up before others take over from a server
+/// that has been cut off.
+const UNACKNOWLEDGED: Duration = Duration::from_secs(8);
 
 pub(super) struct Http {
     client: Client,
@@ -40,6 +43,7 @@ impl Http {
             // BMCs drop idle connections without notice, and some match header names by case.
             .pool_max_idle_per_host(0)
             .http1_title_case_headers()
+            .tcp_user_timeout(UNACKNOWLEDGED)
             .tls_backend_preconfigured(verifier.client_config()?)
             .build()
             .map_err(|error| Fault::Tls(root_cause(&error).to_string()))?;
