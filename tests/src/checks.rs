@@ -39,7 +39,7 @@ pub fn check_overcloud(stack: &Value, lab: &Path, computes: usize, pointer: &str
 }
 
 /// The rest of the last line in which the demo image said `opening`.
-pub(crate) fn said<'a>(console: &'a str, opening: &str) -> Option<&'a str> {
+pub fn said<'a>(console: &'a str, opening: &str) -> Option<&'a str> {
     console
         .lines()
         .rev()
@@ -47,7 +47,8 @@ pub(crate) fn said<'a>(console: &'a str, opening: &str) -> Option<&'a str> {
         .map(str::trim)
 }
 
-pub(crate) fn host(console: &str) -> (&str, &str) {
+/// The host name and the address that the demo image took.
+pub fn host(console: &str) -> (&str, &str) {
     let (name, address) = said(console, "hostname ").unwrap().split_once(" address ").unwrap();
     (name, address.split_once('/').unwrap().0)
 }

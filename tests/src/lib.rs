@@ -2,8 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "all of this is test code")]
 
 mod checks;
+mod cluster;
 mod machines;
 pub mod oversized;
+#[path = "../../crates/store/tests/store/postgres.rs"]
+mod postgres;
 mod site;
 mod steps;
 mod web_server;
@@ -12,7 +15,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output};
 use std::time::{Duration, Instant};
 
-pub use checks::check_overcloud;
+pub use checks::{check_overcloud, host, said};
+pub use cluster::Cluster;
 pub use site::Site;
 pub use steps::{CLEANING, DEPLOY};
 pub use web_server::WebServer;

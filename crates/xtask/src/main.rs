@@ -45,6 +45,7 @@ fn perform(task: Task) -> Result<()> {
         Task::Lint => lint(&Workspace::find()?),
         Task::Test => test(&Workspace::find()?),
         Task::Interop { corpus, full } => interop(&Workspace::find()?, &corpus, full),
+        Task::Chaos { full, seeds } => chaos(&Workspace::find()?, full, &seeds),
         Task::Package { binaries } => package(&Workspace::find()?, binaries),
     }
 }
@@ -86,13 +87,27 @@ fn interop(workspace: &Workspace, corpus: &Path, full: bool) -> Result<()> {
     run(tests.env("UNDERCROFT_CORPUS", corpus).env("UNDERCROFT_PEERS", workspace.peers()))
 }
 
+fn chaos(workspace: &Workspace, full: bool, seeds: &[u64]) -> Result<()> {
+    setup::system_packages(Level::Interop)?;
+    let packages = if full {
+        build_release(workspace)?;
+        "--release --package undercroft-tests"
+    } else {
+        build(workspace)?;
+        "--workspace"
+    };
+    let mut test = workspace.cargo_test(&format!("{packages} --test chaos -- --ignored --nocapture"));
+    test.envs(full.then_some(("UNDERCROFT_FULL", "1")));
+    run(test.env("UNDERCROFT_SEEDS", Vec::from_iter(seeds.iter().map(u64::to_string)).join(" ")))
+}
+
 fn package(workspace: &Workspace, binaries: Option<PathBuf>) -> Result<()> {
     ensure!(cfg!(target_arch = "x86_64"), "nodes run the agent that is built here, so build on x86-64");
     setup::system_packages(Level::Build)?;
     let binaries = match binaries {
         Some(dir) => std::path::absolute(dir)?,
         None => {
-            run(&mut workspace.cargo("build --release --locked --package undercroft"))?;
+            build_release(workspace)?;
             workspace.target.join("release")
         }
     };
@@ -103,4 +118,8 @@ fn package(workspace: &Workspace, binaries: Option<PathBuf>) -> Result<()> {
 /// Uses the tests' profile, so that one build serves every task.
 fn build(workspace: &Workspace) -> Result<()> {
     run(&mut workspace.cargo("build --workspace --bins"))
+}
+
+fn build_release(workspace: &Workspace) -> Result<()> {
+    run(&mut workspace.cargo("build --release --locked --package undercroft"))
 }

@@ -78,6 +78,7 @@ const PACKAGES: &[Package] = &[
     files(Test, "postgresql"),
     tool(Test, "python3-venv", "python3"),
     tool(Test, "shellcheck", "shellcheck"),
+    tool(Test, "socat", "socat"),
     tool(Test, "time", "time"),
     tool(Test, "xfsprogs", "mkfs.xfs"),
     tool(Test, "zstd", "zstd"),

@@ -12,6 +12,7 @@ Usage: cargo xtask TASK
   lint                           check formatting, and run the linters of every language
   test                           run the tests
   interop --corpus DIR [--full]  test against the corpus and third-party programs; --full adds the slow tests
+  chaos [--full] [SEED...]       break three servers at random while they work; --full has large stacks, in release
   package [--binaries DIR]       build in release, or take the programs in DIR, and make a .deb of them
 
 On Debian and Ubuntu, each task first installs the system packages that it needs.";
@@ -22,6 +23,7 @@ pub(crate) enum Task {
     Lint,
     Test,
     Interop { corpus: PathBuf, full: bool },
+    Chaos { full: bool, seeds: Vec<u64> },
     Package { binaries: Option<PathBuf> },
     Help,
 }
@@ -36,6 +38,14 @@ impl Task {
                 Some(extra) => bail!("{name} does not take {extra:?}"),
             },
             Some("interop") => Self::parse_interop(args),
+            Some("chaos") => {
+                let seed = |arg: OsString| {
+                    arg.to_string_lossy().parse().with_context(|| format!("the seed {arg:?} is not a number"))
+                };
+                let (flags, seeds): (Vec<_>, Vec<_>) = args.partition(|arg| arg == "--full");
+                let seeds = seeds.into_iter().map(seed).collect::<Result<_>>()?;
+                Ok(Self::Chaos { full: !flags.is_empty(), seeds })
+            }
             Some("package") => match &Vec::from_iter(args)[..] {
                 [] => Ok(Self::Package { binaries: None }),
                 [flag, dir] if flag == "--binaries" => Ok(Self::Package { binaries: Some(dir.into()) }),
@@ -76,12 +86,15 @@ mod tests {
         assert_eq!(parse("interop --corpus c").unwrap(), Task::Interop { corpus: "c".into(), full: false });
         let full = Task::Interop { corpus: "c".into(), full: true };
         assert_eq!(parse("interop --full --corpus=c").unwrap(), full);
+        assert_eq!(parse("chaos --full 3 7").unwrap(), Task::Chaos { full: true, seeds: vec![3, 7] });
         assert_eq!(parse("package --binaries b").unwrap(), Task::Package { binaries: Some("b".into()) });
     }
 
     #[test]
     fn wrong_usage_is_refused() {
-        for line in ["", "tset", "test --full", "interop", "interop --corpus", "interop --corpus c --fast"] {
+        for line in
+            ["", "tset", "test --full", "chaos x", "interop", "interop --corpus", "interop --corpus c --fast"]
+        {
             assert!(parse(line).is_err(), "{line}");
         }
     }

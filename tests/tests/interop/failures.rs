@@ -159,10 +159,7 @@ fn full_writers_do_not_wait_in_turn_for_a_database_that_refuses_connections() {
     site.restart();
     database.stop();
     // As a closed TCP port does, a socket that nobody listens on has the driver try again for 30 s.
-    drop(
-        UnixListener::bind(format!("{}/.s.PGSQL.5432", database.url().split_once("host=").unwrap().1))
-            .unwrap(),
-    );
+    drop(UnixListener::bind(database.socket()).unwrap());
     let mut writers = Vec::from_iter((0..40).map(|index| site.spawn(&format!("flavor create f{index}"))));
     eventually("all are refused", || writers.iter_mut().all(|writer| writer.try_wait().unwrap().is_some()));
     for writer in writers {

@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
 use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, mpsc};
+use std::thread;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use undercroft_tests::{Ran, Site, binary, eventually};
 
-use crate::postgres;
+use crate::{Ran, Site, binary, eventually, postgres};
 
 const FLOATING: &str = "198.18.0.1";
 /// The lab gives up the advertised address, and the first few to the servers. Its BMCs are on its 127.0.0.1.
@@ -18,6 +19,10 @@ const REWIRE: &str = "ip address del 198.18.0.1/16 dev ctlplane
     ip route replace local 198.18.0.0/16 dev ctlplane src 198.18.0.2
     ip route add 198.18.0.0/29 dev ctlplane table local
     echo 1 > /proc/sys/net/ipv4/conf/ctlplane/route_localnet";
+/// Brings the database's socket onto the network, where a partition can reach it.
+const RELAY: &str = "TCP-LISTEN:5432,bind=198.18.0.2,fork,nodelay,backlog=64";
+const DATABASE: &str = "postgres://test@198.18.0.2/postgres?sslmode=disable";
+const LOG_LINES_SHOWN: usize = 200;
 /// Takes a name, an address and the lab's process id. `cat` holds the namespace until we go away.
 const HOST: &str = "PATH=$PATH:/usr/sbin
     ip link add ctlplane type veth peer name $0 netns $2
@@ -42,6 +47,18 @@ impl Process {
         assert!(!line.is_empty(), "{command:?} failed");
         process
     }
+
+    /// A death signal comes when the thread that started the process ends, so this uses one that never does.
+    fn lasting(mut command: Command, log: File) -> Self {
+        let (started, process) = mpsc::channel();
+        thread::spawn(move || {
+            started.send(Self(command.stderr(log).spawn().unwrap())).unwrap();
+            loop {
+                thread::park();
+            }
+        });
+        process.recv().unwrap()
+    }
 }
 
 impl Drop for Process {
@@ -50,21 +67,24 @@ impl Drop for Process {
     }
 }
 
-pub(super) struct Host {
-    pub(super) name: String,
+pub struct Host {
+    pub name: String,
     address: String,
-    server: Option<Process>,
+    server: Mutex<Option<Process>>,
     namespace: Process,
 }
 
-pub(super) struct Cluster {
-    pub(super) hosts: Vec<Host>,
+pub struct Cluster {
+    pub hosts: Vec<Host>,
     /// A process in the lab's namespace, by which that can be named.
     anchor: Process,
     _lab: Process,
-    database: postgres::Server,
+    _relay: Process,
+    _database: postgres::Server,
+    /// Lines for each server's configuration.
+    settings: String,
     /// Only for its directory, and for what the machines show.
-    pub(super) site: Site,
+    pub site: Site,
 }
 
 fn in_lab(site: &Site) -> Command {
@@ -75,16 +95,30 @@ fn in_lab(site: &Site) -> Command {
 
 impl Cluster {
     /// With a server for each of `groups`, which is its TOML list, and the first at the advertised address.
-    pub(super) fn start(lab_options: &str, groups: &[&str]) -> Self {
+    pub fn start(lab_options: &str, settings: &str, groups: &[&str]) -> Self {
         let mut site = Site::stopped("");
         site.token = "the-admin-token".into();
         let up = format!("lab up --no-server --json --machines sim --dir lab {lab_options}");
-        let lab = Process::ready(site.command(&up).stderr(Stdio::null()));
+        let mut lab = site.program("setpriv");
+        let lab = Process::ready(
+            lab.args(["--pdeathsig", "TERM"]).arg(binary()).args(up.split(' ')).stderr(Stdio::null()),
+        );
         let anchor =
             Process::ready(in_lab(&site).args(["sh", "-ec", &format!("{REWIRE}; echo ready; exec cat")]));
         fs::create_dir(site.path("images")).unwrap();
-        let mut cluster =
-            Self { hosts: Vec::new(), anchor, _lab: lab, database: postgres::Server::start(), site };
+        let database = postgres::Server::start();
+        let socket = format!("UNIX-CONNECT:{}", database.socket().display());
+        let mut relay = in_lab(&site);
+        relay.args(["setpriv", "--pdeathsig", "KILL", "socat", RELAY, &socket]).stderr(Stdio::null());
+        let mut cluster = Self {
+            hosts: Vec::new(),
+            anchor,
+            _lab: lab,
+            _relay: Process(relay.spawn().expect("install the package socat")),
+            _database: database,
+            settings: settings.into(),
+            site,
+        };
         for groups in groups {
             let host = cluster.add_host(groups);
             symlink("../images", cluster.site.path(&format!("{}/images", cluster.hosts[host].name))).unwrap();
@@ -95,7 +129,7 @@ impl Cluster {
     }
 
     /// Its data directory lacks the shared images, and its server is not started.
-    pub(super) fn add_host(&mut self, groups: &str) -> usize {
+    pub fn add_host(&mut self, groups: &str) -> usize {
         let (index, site) = (self.hosts.len(), &self.site);
         let (name, address) = (format!("uc{index}"), format!("198.18.0.{}", index + 3));
         let lab = self.anchor.0.id().to_string();
@@ -107,14 +141,14 @@ impl Cluster {
         site.write(&format!("{name}/site-key"), "the-site-key");
         site.write(&format!("{name}/admin-token"), &site.token);
         let config = format!(
-            "data_dir = '{name}'\nlisten = '{address}:6385'\ndatabase = '{}'\ntls.enabled = false\n\
-             cluster = {{ name = '{name}', groups = {groups} }}\nconductor.power_sync_interval = 1\n\
+            "data_dir = '{name}'\nlisten = '{address}:6385'\ndatabase = '{DATABASE}'\ntls.enabled = false\n\
+             cluster = {{ name = '{name}', groups = {groups} }}\n{}\n\
              [ctlplane]\ninterface = 'ctlplane'\naddress = '{FLOATING}/16'\nfloating = true\n\
-             pool = {{ start = '198.18.0.10', end = '198.18.0.99' }}",
-            self.database.url()
+             pool = {{ start = '198.18.0.10', end = '198.18.0.250' }}",
+            self.settings
         );
         site.write(&format!("{name}.toml"), config);
-        self.hosts.push(Host { name, address, server: None, namespace });
+        self.hosts.push(Host { name, address, server: Mutex::default(), namespace });
         index
     }
 
@@ -125,7 +159,7 @@ impl Cluster {
     }
 
     /// A command of the server's own machine, with its configuration.
-    pub(super) fn local(&self, host: usize, command: &str) -> Command {
+    pub fn local(&self, host: usize, command: &str) -> Command {
         let mut local = self.on(host);
         // The server must not outlive a test that is killed.
         local.args(["setpriv", "--pdeathsig", "KILL"]).arg(binary());
@@ -133,25 +167,43 @@ impl Cluster {
         local
     }
 
-    pub(super) fn start_server(&mut self, host: usize) {
+    /// Kills the one before it, if that still runs.
+    pub fn start_server(&self, host: usize) {
+        drop(self.hosts[host].server.lock().unwrap().take());
         let name = &self.hosts[host].name;
         let (url, log) = (self.site.path(&format!("{name}/url")), format!("{name}.log"));
         let _ = fs::remove_file(&url);
         let output = File::options().create(true).append(true).open(self.site.path(&log)).unwrap();
-        let mut server = Process(self.local(host, "serve").stderr(output).spawn().unwrap());
+        let mut server = Process::lasting(self.local(host, "serve"), output);
         eventually("the server listens", || {
             assert!(server.0.try_wait().unwrap().is_none(), "{}", self.site.read(&log));
             url.exists()
         });
-        self.hosts[host].server = Some(server);
+        *self.hosts[host].server.lock().unwrap() = Some(server);
     }
 
-    pub(super) fn signal(&self, host: usize, signal: Signal) {
-        kill_process(Pid::from_child(&self.hosts[host].server.as_ref().unwrap().0), signal).unwrap();
+    pub fn signal(&self, host: usize, signal: Signal) {
+        let server = self.hosts[host].server.lock().unwrap();
+        kill_process(Pid::from_child(&server.as_ref().unwrap().0), signal).unwrap();
+    }
+
+    pub fn is_running(&self, host: usize) -> bool {
+        self.hosts[host].server.lock().unwrap().as_mut().unwrap().0.try_wait().unwrap().is_none()
+    }
+
+    /// What keepalived would find.
+    pub fn is_ready(&self, host: usize) -> bool {
+        Ran::from(self.curl(host, "/readyz").args(["--max-time", "2"])).code == Some(0)
+    }
+
+    /// Runs nft in the lab, whose bridge has a port named after each host.
+    #[track_caller]
+    pub fn nft(&self, command: &str) -> Ran {
+        Ran::from(in_lab(&self.site).args(["nft", "--json", command])).succeeded()
     }
 
     /// Does what keepalived would.
-    pub(super) fn float_to(&self, host: usize) {
+    pub fn float_to(&self, host: usize) {
         for other in 0..self.hosts.len() {
             Ran::from(self.on(other).args(["ip", "address", "flush", "to", FLOATING])).succeeded();
         }
@@ -160,28 +212,28 @@ impl Cluster {
     }
 
     /// `undercroft` with these arguments, against one server's API.
-    pub(super) fn command(&self, host: usize, arguments: &str) -> Command {
+    pub fn command(&self, host: usize, arguments: &str) -> Command {
         let mut command = in_lab(&self.site);
         command.arg(binary()).args(arguments.split_whitespace()).env("UNDERCROFT_URL", self.url(host));
         command
     }
 
-    pub(super) fn run(&self, host: usize, arguments: &str) -> Ran {
+    pub fn run(&self, host: usize, arguments: &str) -> Ran {
         Ran::from(&mut self.command(host, arguments))
     }
 
     #[track_caller]
-    pub(super) fn json(&self, host: usize, arguments: &str) -> Value {
+    pub fn json(&self, host: usize, arguments: &str) -> Value {
         self.run(host, &format!("--json {arguments}")).json()
     }
 
     #[track_caller]
-    pub(super) fn get(&self, host: usize, path: &str) -> Value {
+    pub fn get(&self, host: usize, path: &str) -> Value {
         Ran::from(&mut self.curl(host, path)).json()
     }
 
     #[track_caller]
-    pub(super) fn put(&self, host: usize, path: &str, body: Value) {
+    pub fn put(&self, host: usize, path: &str, body: Value) {
         Ran::from(self.curl(host, path).args(["-X", "PUT", "--json", &body.to_string()])).succeeded();
     }
 
@@ -198,20 +250,22 @@ impl Cluster {
 
     /// The server that works on the node, or would, according to `host`.
     #[track_caller]
-    pub(super) fn conductor(&self, host: usize, node: &str) -> usize {
+    pub fn conductor(&self, host: usize, node: &str) -> usize {
         let name = &self.json(host, &format!("node show {node}"))["conductor"];
         self.hosts.iter().position(|host| *name == *host.name).unwrap()
     }
 
-    pub(super) fn is_alive(&self, host: usize, other: usize) -> bool {
+    pub fn is_alive(&self, host: usize, other: usize) -> bool {
         self.get(host, &format!("/v1/conductors/{}", self.hosts[other].name))["alive"] == true
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        for Host { name, .. } in self.hosts.iter().filter(|_| std::thread::panicking()) {
-            eprintln!("--- {name}\n{}", self.site.read(&format!("{name}.log")));
+        for Host { name, .. } in self.hosts.iter().filter(|_| thread::panicking()) {
+            let log = self.site.read(&format!("{name}.log"));
+            let lines = Vec::from_iter(log.lines());
+            eprintln!("--- {name}\n{}", lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n"));
         }
     }
 }

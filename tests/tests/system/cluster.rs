@@ -1,17 +1,15 @@
 //! Several servers run one site, and carry on when one of them dies or freezes.
 
-mod hosts;
-
 use std::fs;
 
 use rustix::process::Signal;
 use serde_json::json;
-use undercroft_tests::{Ran, eventually};
+use undercroft_tests::{Cluster, Ran, eventually};
 
-use self::hosts::Cluster;
 use crate::template;
 
 const DEFAULT: &str = "['']";
+const QUICK_SYNC: &str = "conductor.power_sync_interval = 1";
 
 /// A download of any chunk hangs from now on. Returns what mends that.
 fn stall_chunks(cluster: &Cluster) -> impl FnOnce() + use<> {
@@ -25,7 +23,7 @@ fn stall_chunks(cluster: &Cluster) -> impl FnOnce() + use<> {
 
 #[test]
 fn a_deploy_outlives_the_server_that_was_doing_it() {
-    let cluster = Cluster::start("--nodes 5", &[DEFAULT; 3]);
+    let cluster = Cluster::start("--nodes 5", QUICK_SYNC, &[DEFAULT; 3]);
     let (site, nodes) = (&cluster.site, ["node0", "node1", "node2", "node3"]);
     cluster.run(1, "node import lab/instackenv.json --provide --yes").succeeded();
     site.run("lab image overcloud-compute disk.img --machines sim").succeeded();
@@ -75,7 +73,7 @@ fn a_deploy_outlives_the_server_that_was_doing_it() {
 
 #[test]
 fn a_server_that_was_paused_sends_no_stale_power_command() {
-    let mut cluster = Cluster::start("--nodes 2", &[DEFAULT; 2]);
+    let cluster = Cluster::start("--nodes 2", QUICK_SYNC, &[DEFAULT; 2]);
     let nodes = ["node0", "node1"];
     cluster.run(0, "node import lab/instackenv.json").succeeded();
     cluster.run(0, "node manage --all").succeeded();
@@ -124,7 +122,7 @@ fn a_server_that_was_paused_sends_no_stale_power_command() {
 
 #[test]
 fn a_node_is_left_to_the_servers_of_its_group() {
-    let mut cluster = Cluster::start("--nodes 2", &[DEFAULT, "['east']"]);
+    let mut cluster = Cluster::start("--nodes 2", QUICK_SYNC, &[DEFAULT, "['east']"]);
     cluster.run(0, "node import lab/instackenv.json").succeeded();
     cluster.run(0, "node set node0 --conductor-group west").succeeded();
     cluster.run(1, "node manage node0").failed_saying(&["group west, which has no live server"]);
