@@ -214,7 +214,12 @@ impl Cluster {
     /// `undercroft` with these arguments, against one server's API.
     pub fn command(&self, host: usize, arguments: &str) -> Command {
         let mut command = in_lab(&self.site);
-        command.arg(binary()).args(arguments.split_whitespace()).env("UNDERCROFT_URL", self.url(host));
+        // The limit only keeps a failure from hanging.
+        command
+            .args(["timeout", "600"])
+            .arg(binary())
+            .args(arguments.split_whitespace())
+            .env("UNDERCROFT_URL", self.url(host));
         command
     }
 

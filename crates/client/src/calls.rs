@@ -16,7 +16,7 @@ use crate::{Client, Error, Patience};
 
 const PAGE: usize = 1000;
 
-/// However many nodes a client waits for, in the long run it asks no more often than this.
+/// A client that waits for many nodes spaces its questions by about this, or they would slow the work down.
 const POLL_GAP: Duration = Duration::from_millis(20);
 
 impl Client {
@@ -100,7 +100,7 @@ impl Client {
             }
             tokio::time::sleep(pause).await;
             let shared = POLL_GAP * u32::try_from(Arc::strong_count(&waits)).unwrap_or(u32::MAX);
-            pause = (pause * 2).min(shared.max(Duration::from_millis(500)));
+            pause = (pause * 2).min(shared.clamp(Duration::from_millis(500), Duration::from_secs(5)));
         }
     }
 

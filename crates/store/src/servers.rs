@@ -110,14 +110,15 @@ impl Store {
     /// Makes this process one of the site's servers, and frees what its last run held. Call [`Self::attend`] next.
     pub async fn join(&self, member: Member) -> Result<(), Error> {
         let (member, run) = self.presence.member.get_or_init(|| (member, Uuid::new_v4()));
-        self.before_attending(self.begin_term(member, *run, "id", member.id)).await
+        self.begin_term(member, *run, "id", member.id).await
     }
 
-    /// A server may have died or frozen in a transaction, with no other there to undo it and let `work` write.
-    pub(crate) async fn before_attending<T>(&self, work: impl Future<Output = T>) -> T {
-        tokio::select! {
-            done = work => done,
-            never = self.beat(), if self.is_shared() => match never {},
+    /// A server may have died or frozen in a transaction, with no other there to undo it and let this one write.
+    pub(crate) async fn evict_before_joining(&self) -> Infallible {
+        if self.is_shared() && self.term().id.is_nil() {
+            Box::pin(self.beat()).await
+        } else {
+            pending().await
         }
     }
 

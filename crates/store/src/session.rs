@@ -65,12 +65,9 @@ impl Store {
         let (backend, pool) = Backend::connect(url).await?;
         migrate(&pool).await?;
         let mut store = Self::over(backend, pool, key);
-        let prepare = async {
-            store.check_key().await?;
-            store.identity().await?;
-            store.signing_key().await
-        };
-        store.signing = store.before_attending(prepare).await?;
+        store.check_key().await?;
+        store.identity().await?;
+        store.signing = store.signing_key().await?;
         Ok(store)
     }
 
@@ -104,7 +101,11 @@ impl Store {
         if turn.is_some_and(|gave_up| gave_up > asked) {
             return Err(Error::CutOff);
         }
-        let begun = self.presence.unless_cut_off(self.backend.begin(&self.writers, self.term().id)).await;
+        let begun = tokio::select! {
+            biased;
+            begun = self.presence.unless_cut_off(self.backend.begin(&self.writers, self.term().id)) => begun,
+            never = self.evict_before_joining() => match never {},
+        };
         if matches!(begun, Err(Error::CutOff | Error::Database(sqlx::Error::PoolTimedOut))) {
             *turn = Some(Instant::now());
         }
@@ -126,7 +127,7 @@ impl Store {
 
     /// Shows `observer` every node now, and each change from now on. A store has one observer.
     pub async fn observe(&self, observer: Arc<dyn NodeObserver>) -> Result<(), Error> {
-        let mut writer = self.before_attending(self.write()).await?;
+        let mut writer = self.write().await?;
         self.changes
             .observer
             .set(observer)

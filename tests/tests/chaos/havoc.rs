@@ -54,8 +54,14 @@ impl<'a> Havoc<'a> {
 
     /// Its threads mend what they broke, and stop after [`Self::end`].
     pub(crate) fn start<'s>(&'s self, scope: &'s Scope<'s, '_>, rng: &mut Rng) {
-        for mut rng in (1..SERVERS).map(|_| rng.fork()) {
-            scope.spawn(move || self.repeat(|| self.break_a_server(&mut rng)));
+        for (thread, mut rng) in (1..SERVERS).map(|thread| (thread, rng.fork())) {
+            scope.spawn(move || {
+                // Every run tests the lease, while the first deploys are under way.
+                if thread == 1 {
+                    self.injure(Injury::DatabasePartition, LEASE * 2, &mut rng);
+                }
+                self.repeat(|| self.break_a_server(&mut rng));
+            });
         }
         let (mut rng, mut holder) = (rng.fork(), 0);
         scope.spawn(move || self.repeat(|| self.break_bmcs(&mut rng)));
@@ -91,14 +97,20 @@ impl<'a> Havoc<'a> {
     }
 
     fn break_a_server(&self, rng: &mut Rng) {
-        sleep(Duration::from_millis(rng.u64(500..12_000)));
         let injury =
             rng.choice([Injury::Kill, Injury::Pause, Injury::Partition, Injury::DatabasePartition]).unwrap();
         // Some end within the lease, and some well after it.
         let lasting = Duration::from_millis(rng.u64(1000..20_000));
+        self.injure(injury, lasting, rng);
+    }
+
+    /// Waits a while, strikes a sound server, and returns when that is ready again.
+    fn injure(&self, injury: Injury, lasting: Duration, rng: &mut Rng) {
+        sleep(Duration::from_millis(rng.u64(2000..14_000)));
         let host = {
             let mut sound = self.sound.lock().unwrap();
-            rng.shuffle(&mut sound);
+            // How many numbers a shuffle draws depends on timing.
+            rng.fork().shuffle(&mut sound);
             sound.pop().unwrap()
         };
         let (cluster, name) = (self.cluster, &self.cluster.hosts[host].name);
@@ -136,7 +148,7 @@ impl<'a> Havoc<'a> {
         self.sound.lock().unwrap().push(host);
     }
 
-    /// Drops the matching packets from and to a server. Counts those with data that reach a BMC after its lease.
+    /// Drops the matching packets from and to a server. Counts those with data that it sends to a BMC after its lease.
     fn partition(&self, name: &str, [from, to]: [&str; 2], lasting: Duration) -> u64 {
         let nft = |command: String| self.cluster.nft(&command);
         nft(format!(
@@ -147,7 +159,7 @@ impl<'a> Havoc<'a> {
         sleep(lasting.min(LEASE));
         for data in ["meta l4proto udp", "tcp flags & psh == psh"].iter().filter(|_| lasting > LEASE) {
             nft(format!(
-                "add rule bridge {name} sent iifname {name} ip daddr 127.0.0.1 {data} counter name stale"
+                "insert rule bridge {name} sent iifname {name} ip daddr 127.0.0.1 {data} counter name stale"
             ));
         }
         sleep(lasting.saturating_sub(LEASE));

@@ -19,7 +19,7 @@ use undercroft_tests::{Cluster, Ran};
 
 use self::havoc::Havoc;
 use self::ledger::Ledger;
-use self::life::{IMAGES, Life};
+use self::life::{IMAGES, Life, Shape};
 use self::operator::Operator;
 use self::tally::Tally;
 
@@ -28,6 +28,8 @@ const SERVERS: usize = 3;
 const STACKS: usize = 4;
 /// The most servers in a stack, unless the run is a full one.
 const FEW: usize = 10;
+/// The servers of one more stack, which only runs throughout.
+const BYSTANDERS: usize = 8;
 /// A sim machine boots in a second, so one that lost its boot to a fault need not be given minutes.
 const SETTINGS: &str = "conductor = { boot_timeout = 45, boot_attempts = 6, power_sync_interval = 10 }";
 
@@ -60,10 +62,14 @@ fn run(cluster: &Cluster, seed: u64, tally: &Tally) {
     prepare(cluster);
     println!("seed {seed}: the nodes are available after {} s", began.elapsed().as_secs());
     let mut rng = Rng::with_seed(seed);
-    let most = if std::env::var_os("UNDERCROFT_FULL").is_some() { NODES / STACKS } else { FEW };
-    let lives = Vec::from_iter((0..STACKS).map(|index| Life::draw(format!("s{index}"), most, &mut rng)));
+    let most =
+        if std::env::var_os("UNDERCROFT_FULL").is_some() { (NODES - BYSTANDERS) / STACKS } else { FEW };
+    let mut lives = Vec::from_iter((0..STACKS).map(|index| Life::draw(format!("s{index}"), most, &mut rng)));
     let havoc = Havoc::new(cluster, tally);
     let operator = Operator { cluster, havoc: &havoc, tally };
+
+    let still = Life { stack: "still".into(), shapes: vec![Shape { servers: BYSTANDERS, image: IMAGES[0] }] };
+    operator.take_shape(&still, 0);
 
     let acknowledged = thread::scope(|scope| {
         havoc.start(scope, &mut rng);
@@ -75,6 +81,8 @@ fn run(cluster: &Cluster, seed: u64, tally: &Tally) {
         writer.join().unwrap()
     });
 
+    operator.delete(&still);
+    lives.push(still);
     judge_machines(cluster, &lives, tally);
     for host in 0..SERVERS {
         judge_records(cluster, host, &acknowledged);
@@ -101,6 +109,7 @@ fn judge_machines(cluster: &Cluster, lives: &[Life], tally: &Tally) {
     for node in machines() {
         let ledger = Ledger::of(&cluster.site, &node);
         assert!(ledger.current.is_none() && !ledger.is_on, "{node} was not wiped and left off: {ledger:?}");
+        assert!(ledger.lost_boots == 0 || !ledger.ended.is_empty(), "{node} was booted for nobody");
         assert!(cluster.site.is_blank(&node), "the disk of {node} is not blank");
         tally.add("images written", ledger.ended.iter().map(|tenancy| tenancy.images.len()).sum());
         tally.add("wipes", ledger.ended.len());

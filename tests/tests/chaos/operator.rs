@@ -13,7 +13,9 @@ use crate::life::{Life, Shape};
 use crate::machines;
 use crate::tally::Tally;
 
-const BETWEEN_WRITES: Duration = Duration::from_millis(500);
+const PAUSE: Duration = Duration::from_millis(500);
+/// The exit status of `timeout`.
+const TIMED_OUT: i32 = 124;
 
 pub(crate) struct Operator<'a> {
     pub(crate) cluster: &'a Cluster,
@@ -23,19 +25,27 @@ pub(crate) struct Operator<'a> {
 
 impl Operator<'_> {
     pub(crate) fn live(&self, life: &Life) {
+        (0..life.shapes.len()).for_each(|turn| self.take_shape(life, turn));
+        self.delete(life);
+    }
+
+    pub(crate) fn take_shape(&self, life: &Life, turn: usize) {
         let (stack, template) = (&life.stack, project("tests/templates/computes.yaml"));
-        for (turn, shape @ Shape { servers, image }) in life.shapes.iter().enumerate() {
-            let asked =
-                format!("{stack} --scale NovaCompute={servers} -P Image={image} -P Greeting=turn{turn}");
-            match turn {
-                0 => self.carry_out(stack, &format!("create {asked} -t {template}"), Some("CREATE_COMPLETE")),
-                _ => self.carry_out(stack, &format!("update {asked} --max-unavailable 25 --yes"), None),
-            }
-            self.check_running(life, *shape);
-            eventually(&format!("{stack} has the metadata of turn {turn}"), || {
-                self.systems(life).iter().all(|system| system.metadata.contains(&format!("turn{turn}")))
-            });
+        let shape @ Shape { servers, image } = life.shapes[turn];
+        let asked = format!("{stack} --scale NovaCompute={servers} -P Image={image} -P Greeting=turn{turn}");
+        match turn {
+            0 => self.carry_out(stack, &format!("create {asked} -t {template}"), Some("CREATE_COMPLETE")),
+            _ => self.carry_out(stack, &format!("update {asked} --max-unavailable 25 --yes"), None),
         }
+        eventually(&format!("{stack} has the metadata of turn {turn}"), || {
+            let systems = self.check_running(life, shape);
+            sleep(PAUSE);
+            systems.iter().all(|system| system.metadata.contains(&format!("turn{turn}")))
+        });
+    }
+
+    pub(crate) fn delete(&self, life @ Life { stack, shapes }: &Life) {
+        self.check_running(life, shapes[shapes.len() - 1]);
         self.carry_out(stack, &format!("delete {stack} --yes"), Some("DELETE_COMPLETE"));
         assert!(self.systems(life).is_empty(), "{stack} is deleted, and its machines still run");
     }
@@ -43,9 +53,10 @@ impl Operator<'_> {
     /// Gives the flavors whose creation was acknowledged.
     pub(crate) fn keep_writing(&self) -> Vec<String> {
         let names = (0..).map(|index| format!("f{index}")).take_while(|_| !self.havoc.has_ended());
-        let names = names.inspect(|_| sleep(BETWEEN_WRITES));
+        let names = names.inspect(|_| sleep(PAUSE));
         let taken =
             Vec::from_iter(names.filter(|name| self.run(&format!("flavor create {name}")).code == Some(0)));
+        assert!(!taken.is_empty(), "no write was acknowledged");
         self.tally.add("acknowledged writes", taken.len());
         taken
     }
@@ -68,7 +79,7 @@ impl Operator<'_> {
     fn settle(&self, stack: &str) -> String {
         let mut status = String::new();
         eventually(&format!("{stack} has settled"), || {
-            sleep(BETWEEN_WRITES);
+            sleep(PAUSE);
             let Ok(Value::Array(stacks)) = serde_json::from_str(&self.run("--json stack list").stdout) else {
                 return false;
             };
@@ -81,18 +92,20 @@ impl Operator<'_> {
     }
 
     fn run(&self, arguments: &str) -> Ran {
-        self.cluster.run(self.havoc.a_sound_server(), arguments)
+        let ran = self.cluster.run(self.havoc.a_sound_server(), arguments);
+        assert_ne!(ran.code, Some(TIMED_OUT), "{arguments} got no answer");
+        ran
     }
 
     /// Each of its servers runs on one machine, with the image that was asked for.
-    fn check_running(&self, life: &Life, shape: Shape) {
-        let mut found =
-            Vec::from_iter(self.systems(life).into_iter().map(|system| (system.server, system.image)));
-        let mut asked =
-            Vec::from_iter((0..shape.servers).map(|index| (life.server(index), shape.image.to_owned())));
+    fn check_running(&self, life: &Life, shape: Shape) -> Vec<System> {
+        let systems = self.systems(life);
+        let mut found = Vec::from_iter(systems.iter().map(|system| (system.server.clone(), &*system.image)));
+        let mut asked = Vec::from_iter((0..shape.servers).map(|index| (life.server(index), shape.image)));
         found.sort();
         asked.sort();
         assert_eq!(found, asked, "{} is complete, and its machines disagree", life.stack);
+        systems
     }
 
     /// The stack's systems that run now. No two of any stacks may share an address.

@@ -20,8 +20,8 @@ use crate::trace::Tracer;
 
 const MAX_BODY: usize = 4 << 20;
 const READ_ATTEMPTS: usize = 3;
-/// The kernel retransmits without asking the fence, so it must give up before others take over from a server
-/// that has been cut off.
+/// The kernel retransmits without asking the fence. With this, a server that is cut off from everything at once
+/// has given up before others take over.
 const UNACKNOWLEDGED: Duration = Duration::from_secs(8);
 
 pub(super) struct Http {

@@ -26,7 +26,6 @@ use undercroft_stack::Stacks;
 use undercroft_store::{SiteKey, Store};
 
 pub(crate) use self::certificates::given_certificate;
-use self::drain::Drain;
 use crate::config::{Config, Location, Share};
 use crate::data_dir::{DataDir, Owner};
 use crate::logging::{self, LogFormat};
@@ -78,12 +77,26 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
             _ = interrupt.recv() => {}
         }
     });
+    raise_file_limit();
+    let token = data_dir.admin_token()?;
+    let listener = bind(listen.or(config.listen).unwrap_or(USUAL_LISTEN.into()), config.is_floating())?;
     let mut services = Services::new();
-    // Starting may have to wait for the database.
-    let (site, drain) = tokio::select! {
-        started = start(&config, &data_dir, listen, &mut services) => started?,
+    // Joining may have to wait for the database.
+    let site = tokio::select! {
+        site = join_site(&config, &data_dir, &mut services) => site?,
         () = &mut told_to_stop => return Ok(()),
     };
+
+    let store = site.store.clone();
+    services.spawn(async move { tracing::error!("{}", store.attend().await) });
+    services.spawn(site.conductor.clone().run());
+    services.spawn(site.stacks.clone().run());
+    services.spawn(crate::upkeep::run(site.store.clone(), site.chunks.clone(), config.retention));
+    let drain = operators::start(listener, &config, token, &site, &data_dir, &mut services).await?;
+    if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+        tracing::warn!(%error, "cannot tell systemd that the server is ready");
+    }
+
     tokio::select! {
         () = told_to_stop => {}
         ended = services.join_next() => bail!("a part of the server stopped: {ended:?}"),
@@ -95,34 +108,16 @@ async fn serve(config: Config, data_dir: DataDir, listen: Option<SocketAddr>) ->
     Ok(())
 }
 
-async fn start(
-    config: &Config,
-    data_dir: &DataDir,
-    listen: Option<SocketAddr>,
-    services: &mut Services,
-) -> Result<(Site, Drain)> {
-    raise_file_limit();
-    let token = data_dir.admin_token()?;
-    let listener = bind(listen.or(config.listen).unwrap_or(USUAL_LISTEN.into()), config.is_floating())?;
+async fn join_site(config: &Config, data_dir: &DataDir, services: &mut Services) -> Result<Site> {
     let site = open_site(config, data_dir).await?;
-
     if let Some((ctlplane, setup)) = config.ctlplane.as_ref().zip(config.boot_setup(data_dir)) {
         provisioning::start(ctlplane, setup, config.limits, &site, services).await?;
     }
     if let Err(refusal) = site.conductor.check_netboot() {
         tracing::warn!("{refusal}");
     }
-    let store = site.store.clone();
-    store.join(config.cluster.member(data_dir.server_id()?)).await?;
-    services.spawn(async move { tracing::error!("{}", store.attend().await) });
-    services.spawn(site.conductor.clone().run());
-    services.spawn(site.stacks.clone().run());
-    services.spawn(crate::upkeep::run(site.store.clone(), site.chunks.clone(), config.retention));
-    let drain = operators::start(listener, config, token, &site, data_dir, services).await?;
-    if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
-        tracing::warn!(%error, "cannot tell systemd that the server is ready");
-    }
-    Ok((site, drain))
+    site.store.join(config.cluster.member(data_dir.server_id()?)).await?;
+    Ok(site)
 }
 
 async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
