@@ -109,6 +109,14 @@ fn write(dir: &Path, name: &str, value: &[u8]) -> Result<(), Error> {
         .doing(format_args!("set the UEFI variable {name}"))
 }
 
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(option: &[u8]) {
+    let entry = Entry::parse(0, PathBuf::new(), option);
+    let nodes = Vec::from_iter(entry.nodes.iter().map(|(kind, body)| (*kind, &body[..])));
+    let again = Entry::parse(0, PathBuf::new(), &load_option(&entry.label, &nodes));
+    assert_eq!((again.label, again.nodes), (entry.label, entry.nodes));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -77,6 +77,15 @@ fn libraries(program: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(listing.split_whitespace().filter(|word| word.starts_with('/')).map(PathBuf::from).collect())
 }
 
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(elf: &[u8]) {
+    foreign_architecture(elf);
+    let mut stripped = elf.to_vec();
+    if strip(&mut stripped).is_some() {
+        assert!((HEADER_BYTES..=elf.len()).contains(&stripped.len()));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,6 +4,8 @@ mod disks;
 mod efi;
 mod elf;
 mod error;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod hardware;
 mod init;
 pub mod kernel;

@@ -98,6 +98,13 @@ fn printable(bytes: &[u8]) -> Option<String> {
     sysfs::text(bytes).map(|text| text.replace(char::is_control, "\u{fffd}"))
 }
 
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(frame: &[u8]) {
+    let Some(Neighbour { chassis, port, system_name, port_description, .. }) = parse(frame) else { return };
+    let texts = [chassis, port].into_iter().chain(system_name).chain(port_description);
+    assert!(!String::from_iter(texts).contains(char::is_control));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

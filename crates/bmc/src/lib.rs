@@ -8,6 +8,8 @@ mod capability;
 mod console;
 mod error;
 mod fence;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod ipmi;
 mod pace;
 mod power;

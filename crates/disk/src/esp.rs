@@ -127,3 +127,10 @@ impl Seek for Partition {
         Ok(self.file.seek(to)?.saturating_sub(self.range.start))
     }
 }
+
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(file: File, bytes: u64) {
+    if let Ok(Some(loader)) = find_loader(Partition { file, range: 0..bytes }) {
+        assert!(loader.path.starts_with(r"\EFI\"));
+    }
+}

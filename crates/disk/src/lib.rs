@@ -6,6 +6,8 @@ mod erase;
 mod error;
 mod esp;
 mod fetch;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod gpt;
 mod manifest;
 mod mark;

@@ -9,6 +9,8 @@ pub mod download;
 mod error;
 mod filesystem;
 mod format;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod partition;
 mod qcow2;
 mod source;

@@ -10,6 +10,8 @@ mod channel;
 mod code;
 mod command;
 mod crypto;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod handshake;
 mod login;
 mod responder;

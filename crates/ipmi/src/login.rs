@@ -117,6 +117,12 @@ impl Login {
         }
     }
 
+    /// The keys that the handshake has led to, which can seal anything.
+    #[cfg(feature = "fuzzing")]
+    pub(crate) fn channel(&self) -> crate::channel::Channel {
+        self.handshake.console_channel()
+    }
+
     fn take_offer(&mut self, mut reader: Reader<'_>) -> Option<Result<Progress, LoginError>> {
         self.handshake.bmc_id = reader.u32()?;
         // pyghmi offers suite 3 whatever it is asked for.

@@ -4,6 +4,8 @@ mod advert;
 mod config;
 mod dhcp;
 mod error;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod hosts;
 mod http;
 mod iso;
@@ -13,7 +15,7 @@ mod script;
 mod service;
 mod setup;
 mod socket;
-#[cfg(test)]
+#[cfg(any(test, feature = "fuzzing"))]
 mod testing;
 mod tftp;
 

@@ -1,14 +1,18 @@
-//! Fixtures for the unit tests.
+//! Fixtures for the unit tests and for fuzzing.
 
 use std::net::Ipv4Addr;
+#[cfg(test)]
 use std::panic::{RefUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use undercroft_model::{Digest, MacAddr, Network, NextBoot, Pool, Rack};
+#[cfg(test)]
+use undercroft_model::MacAddr;
+use undercroft_model::{Digest, Network, NextBoot, Pool, Rack};
 use uuid::Uuid;
 
 use crate::{Config, Host, Setup};
 
+#[cfg(test)]
 pub(crate) const MAC: MacAddr = MacAddr([2, 0, 0, 0, 0, 1]);
 pub(crate) const SERVER: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 pub(crate) const NODE: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 10);
@@ -63,6 +67,7 @@ pub(crate) fn host(boot: NextBoot) -> Host {
 }
 
 /// Every prefix of `packet`, and every change of one byte.
+#[cfg(test)]
 pub(crate) fn damaged(packet: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     (0..packet.len()).flat_map(move |at| {
         let changed = (0..=255).map(move |byte| [&packet[..at], &[byte], &packet[at + 1..]].concat());
@@ -71,6 +76,7 @@ pub(crate) fn damaged(packet: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 }
 
 /// Gives `check` random bytes, and `valid` with random runs changed, added and cut. A failure names its seed.
+#[cfg(test)]
 pub(crate) fn for_seeded_inputs(valid: &[u8], check: impl Fn(&[u8]) + RefUnwindSafe) {
     for seed in 0..20_000 {
         let mut random = fastrand::Rng::with_seed(seed);

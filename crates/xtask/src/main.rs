@@ -1,6 +1,7 @@
 //! The project's routine work, each task with its own set-up. Run it as `cargo xtask TASK`.
 
 mod deb;
+mod fuzz;
 mod lint;
 mod packages;
 mod setup;
@@ -42,6 +43,7 @@ fn perform(task: Task) -> Result<()> {
             Ok(())
         }
         Task::Demo(args) => demo(&Workspace::find()?, &args),
+        Task::Fuzz(fuzz) => fuzz.run(&Workspace::find()?),
         Task::Lint => lint(&Workspace::find()?),
         Task::Test => test(&Workspace::find()?),
         Task::Interop { corpus, full } => interop(&Workspace::find()?, &corpus, full),
@@ -63,7 +65,8 @@ fn lint(workspace: &Workspace) -> Result<()> {
     setup::system_packages(Level::Test)?;
     setup::rust_components(workspace)?;
     run(&mut workspace.cargo("fmt --all --check"))?;
-    run(&mut workspace.cargo("clippy --workspace --all-targets -- -D warnings"))?;
+    run(&mut workspace
+        .cargo("clippy --workspace --all-targets --features undercroft-fuzz/targets -- -D warnings"))?;
     lint::other_languages(workspace)
 }
 

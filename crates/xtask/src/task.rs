@@ -5,10 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
+use crate::fuzz::Fuzz;
+
 pub(crate) const USAGE: &str = "\
 Usage: cargo xtask TASK
 
   demo [ARGS...]                 build, then run `undercroft lab demo ARGS...`
+  fuzz [--seconds N] [TARGET...] fuzz the parsers, by default each target for five minutes
   lint                           check formatting, and run the linters of every language
   test                           run the tests
   interop --corpus DIR [--full]  test against the corpus and third-party programs; --full adds the slow tests
@@ -20,6 +23,7 @@ On Debian and Ubuntu, each task first installs the system packages that it needs
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Task {
     Demo(Vec<OsString>),
+    Fuzz(Fuzz),
     Lint,
     Test,
     Interop { corpus: PathBuf, full: bool },
@@ -33,6 +37,7 @@ impl Task {
         let name = args.next().context("name a task")?;
         match name.to_str() {
             Some("demo") => Ok(Self::Demo(args.collect())),
+            Some("fuzz") => Fuzz::parse(args).map(Self::Fuzz),
             Some(name @ ("lint" | "test")) => match args.next() {
                 None => Ok(if name == "lint" { Self::Lint } else { Self::Test }),
                 Some(extra) => bail!("{name} does not take {extra:?}"),

@@ -39,16 +39,22 @@ impl Workspace {
     }
 
     pub(crate) fn cargo(&self, args: &str) -> Command {
-        let mut cargo = self.command(env::var_os("CARGO").unwrap_or("cargo".into()));
+        let mut cargo = self.builder(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo.args(args.split(' ')).env("CARGO_TARGET_DIR", &self.target);
+        cargo
+    }
+
+    /// Cargo, or a program that runs it.
+    pub(crate) fn builder(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.command(program);
         // These describe xtask. Build scripts such as ring's watch them, and would run again after each
         // plain `cargo build`.
         for (name, _) in env::vars_os() {
             if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|own| name.to_string_lossy().starts_with(own)) {
-                cargo.env_remove(name);
+                command.env_remove(name);
             }
         }
-        cargo
+        command
     }
 
     pub(crate) fn cargo_test(&self, args: &str) -> Command {

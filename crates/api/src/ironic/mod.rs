@@ -11,6 +11,7 @@ mod editing;
 mod history;
 mod interfaces;
 mod inventory;
+mod iso;
 mod lacking;
 mod listing;
 mod management;

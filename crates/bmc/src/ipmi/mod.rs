@@ -85,3 +85,15 @@ fn silent(timeout: Duration) -> Fault {
 fn unreachable(error: io::Error) -> Fault {
     error.downcast::<Fenced>().map_or_else(|error| Fault::NoIpmi(format!("({error})")), Fault::Fenced)
 }
+
+/// Reads `record` as a sensor's, which `reading` is of, as an entry of the event log and as a device's id.
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(record: &[u8], reading: &[u8]) {
+    undercroft_ipmi::DeviceId::from_data(record);
+    if let Some(sensor) = sensor::SensorRecord::parse(record).map(|record| record.with_reading(reading)) {
+        assert!(sensor.value.is_none_or(f64::is_finite) && !sensor.name.contains(char::is_control));
+    }
+    assert!(
+        !record.first_chunk().is_some_and(|entry| event::parse(entry).message.contains(char::is_control))
+    );
+}

@@ -95,6 +95,10 @@ impl Http {
     }
 
     async fn fetch(&self, request: reqwest::Request, label: &str) -> Result<Reply, Fault> {
+        #[cfg(feature = "fuzzing")]
+        if let Some((status, headers, body)) = crate::fuzzing::scripted(&request) {
+            return Ok(Reply { request: label.into(), status, headers, body });
+        }
         let sent = self.fence.pass(async { self.client.execute(request).await }).await?;
         let mut response = sent.map_err(|error| self.transport_fault(&error))?;
         let mut body = Vec::new();

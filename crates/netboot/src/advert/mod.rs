@@ -105,3 +105,11 @@ fn join_all_routers(interface: u32) -> io::Result<Socket> {
     socket.join_multicast_v6(&ALL_ROUTERS, interface)?;
     Ok(socket)
 }
+
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(bytes: &[u8]) {
+    if let Some(heard) = packet::Solicitation::parse(bytes) {
+        assert!(heard.source.is_unicast_link_local());
+        packet::advertisement(crate::testing::SERVER, heard.source);
+    }
+}

@@ -2,6 +2,8 @@
 
 mod client;
 mod decide;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod lookout;
 mod reply;
 mod request;

@@ -20,6 +20,8 @@ use crate::recent::Recent;
 use crate::service::EXPLAIN_EVERY;
 use crate::{Setup, script};
 use image::{Image, Parts};
+#[cfg(feature = "fuzzing")]
+pub use serve::fuzz;
 pub(crate) use serve::{media_router, respond};
 
 /// The size and age of each file that went into an image.

@@ -110,3 +110,10 @@ fn body(iso: Iso, range: Range<u64>, initrd_read: impl Fn() + Send + 'static) ->
     };
     Body::from_stream(stream::iter(range.step_by(READ_BYTES as usize)).then(read))
 }
+
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(asked: &[u8]) {
+    let Ok(asked) = header::HeaderValue::from_bytes(asked) else { return };
+    let (status, range) = select(&HeaderMap::from_iter([(header::RANGE, asked)]), 1000);
+    assert!(range.end <= 1000 && range.is_empty() == (status == StatusCode::RANGE_NOT_SATISFIABLE));
+}

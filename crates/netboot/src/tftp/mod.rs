@@ -196,3 +196,12 @@ fn largest_block(config: &Config) -> u16 {
     let unfragmented = config.network.mtu.clamp(USUAL_BLOCK + OVERHEAD, FIRMWARE_MTU) - OVERHEAD;
     config.tftp_block_size.map_or(unfragmented, |cap| cap.min(unfragmented))
 }
+
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(packet: &[u8]) {
+    if let Some(Packet::Read(request)) = Packet::parse(packet) {
+        assert!(request.name.bytes().all(|byte| byte.is_ascii_graphic()) && !request.name.starts_with('/'));
+        let terms = request.terms(u64::MAX, 1400);
+        assert!((8..=1400).contains(&terms.block_size) && (1..=8).contains(&terms.window));
+    }
+}
