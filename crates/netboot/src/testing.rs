@@ -28,7 +28,7 @@ pub(crate) fn config() -> Config {
         pin: Digest::of(b"certificate"),
         network: Network {
             name: "ctlplane".into(),
-            cidr: "198.18.0.0/24".parse().unwrap(),
+            cidr: "198.18.0.0/24".parse().expect("a subnet"),
             pools: vec![],
             gateway: None,
             dns: vec![],
@@ -39,7 +39,7 @@ pub(crate) fn config() -> Config {
             physical_network: None,
             racks: vec![Rack {
                 name: "r2".into(),
-                cidr: "198.18.2.0/25".parse().unwrap(),
+                cidr: "198.18.2.0/25".parse().expect("a subnet"),
                 pool: Pool { start: RACKED, end: RACKED },
                 gateway: RELAY,
             }],
