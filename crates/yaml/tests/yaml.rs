@@ -54,6 +54,12 @@ fn json_reads_as_json() {
 }
 
 #[test]
+fn a_float_is_the_same_in_yaml_and_in_json() {
+    assert_eq!(read("- 3.0e+40"), json!([3e40]));
+    assert_eq!(read("[3.0e+40]"), json!([3e40]));
+}
+
+#[test]
 fn a_bom_and_crlf_change_neither_values_nor_positions() {
     let clean = "é: 1\ntext: |\n  one\n  two\nfolded: \"a\n  b\"\nlast:\n  - [x, ü]\n# end\nz: 1\n";
     let saved = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
