@@ -52,12 +52,19 @@ impl ChunkStore {
         self.dir.join(OWNER).exists()
     }
 
-    /// Makes the store this site's, unless it is another's.
+    /// Makes the store this site's, and fails if it is another's.
     pub fn claim(&self, site: Uuid) -> Result<(), Error> {
         if !self.is_claimed() {
             publish(&self.dir, OWNER, format!("{site}\n").as_bytes())?;
         }
-        Ok(())
+        self.check_owner(site)
+    }
+
+    fn check_owner(&self, site: Uuid) -> Result<(), Error> {
+        match read(&self.dir.join(OWNER))? {
+            Some(text) if text.trim_ascii() == site.to_string().as_bytes() => Ok(()),
+            _ => Err(Error::AnotherSite(self.dir.clone())),
+        }
     }
 
     async fn lock(&self, attempt: fn(&File) -> Result<(), TryLockError>) -> Result<File, Error> {
@@ -78,10 +85,7 @@ impl Collector {
     pub fn collect(self, site: Uuid, mentioned: &HashSet<Digest>) -> Result<Collected, Error> {
         let store = &self.store;
         // To a server that is given the wrong database, every image looks unused.
-        let owner = store.dir.join(OWNER);
-        if read(&owner)?.is_none_or(|text| text.trim_ascii() != site.to_string().as_bytes()) {
-            return Err(Error::AnotherSite(owner));
-        }
+        store.check_owner(site)?;
         let mut chunks = HashSet::new();
         for &digest in mentioned {
             if let Some(json) = read(&store.manifest_path(digest))? {

@@ -77,8 +77,8 @@ pub enum Error {
     #[error("{0:?} is neither a chunk nor a manifest")]
     StrayFile(String),
     #[error(
-        "these images are not known to be this site's, and may be in use with another database; if `database` is \
-         right, remove {} and restart the server",
+        "{} belongs with another database than this one; check `database`, put the site's database back, or restore \
+         a backup. A new site needs an empty data directory",
         .0.display()
     )]
     AnotherSite(PathBuf),

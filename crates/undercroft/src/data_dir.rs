@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
+use undercroft_image::ChunkStore;
 use undercroft_model::{Secret, Token};
 use uuid::Uuid;
 
@@ -64,6 +65,17 @@ impl DataDir {
 
     pub(crate) fn sqlite_file(&self) -> PathBuf {
         self.0.join(DATABASE)
+    }
+
+    /// Refuses a site that has lost its database, for which SQLite would make an empty one.
+    pub(crate) fn check_sqlite_file(&self) -> Result<()> {
+        let is_there = fs::metadata(self.sqlite_file()).is_ok_and(|file| file.len() > 0);
+        ensure!(
+            is_there || !self.images().exists() || !ChunkStore::open(&self.images())?.is_claimed(),
+            "{} holds a site but no {DATABASE}; put that back, set `database`, or restore a backup",
+            self.0.display()
+        );
+        Ok(())
     }
 
     /// `mode` is SQLite's: `rwc`, `rw` or `ro`.

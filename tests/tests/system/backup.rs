@@ -153,6 +153,14 @@ fn a_mistake_overwrites_nothing() {
     for _ in 0..2 {
         site.run(&format!("backup b {HERE}")).succeeded();
     }
+    let (good, other) = (fs::read(site.path("b")).unwrap(), Site::server());
+    other.run(&format!("backup {} {HERE}", site.path("b").display())).failed_saying(&["another site"]);
+    site.add_image("rotten", "");
+    let chunk = fs::read_dir(site.path("data/images/chunks")).unwrap().next().unwrap().unwrap();
+    fs::write(chunk.path(), "rot").unwrap();
+    site.run(&format!("backup b {HERE}")).failed_saying(&["was kept", "rotten"]);
+    assert_eq!(site.json(&format!("backup c {HERE}"))["damaged_images"], json!(["rotten"]));
+    assert!(fs::read(site.path("b")).unwrap() == good);
     site.stop();
     let before = contents(&site.path("data"));
     site.run(&format!("restore b {HERE}")).failed_saying(&["is not empty"]);
@@ -168,7 +176,7 @@ fn a_mistake_overwrites_nothing() {
 }
 
 #[test]
-fn the_server_collects_images_unless_its_database_is_another_sites() {
+fn the_server_collects_images_and_starts_on_no_database_but_their_own() {
     let mut site = Site::server();
     site.add_image("gone", "");
     site.run("image delete gone").succeeded();
@@ -177,12 +185,17 @@ fn the_server_collects_images_unless_its_database_is_another_sites() {
     site.stop();
     fs::create_dir(site.path("aside")).unwrap();
     Ran::from(site.program("sh").args(["-c", "mv data/undercroft.db* aside"])).succeeded();
-    site.restart();
-    eventually("the server declines", || site.read("log").contains("another database"));
+    let serve = format!("serve {HERE} --listen 127.0.0.1:0");
+    site.run(&serve).failed_saying(&["holds a site but no undercroft.db"]);
+    assert!(site.run(&format!("doctor {HERE}")).stdout.contains("holds a site but no undercroft.db"));
+    let database = postgres::Server::start();
+    site.write("config.toml", format!("database = '{}'", database.url()));
+    site.run(&serve).failed_saying(&["another database"]);
+    site.run(&format!("collect {HERE}")).failed_saying(&["another database"]);
     assert_ne!(count(&site), 0);
 
-    site.stop();
-    Ran::from(site.program("sh").args(["-c", "rm data/undercroft.db*; mv aside/* data"])).succeeded();
+    site.write("config.toml", "");
+    Ran::from(site.program("sh").args(["-c", "mv aside/* data"])).succeeded();
     site.restart();
     eventually("the chunks are gone", || count(&site) == 0);
 }

@@ -42,7 +42,7 @@ async fn only_what_no_image_in_use_shares_is_collected() {
 async fn in_doubt_nothing_is_collected() {
     let (bench, first, _) = two_images();
     let before = bench.count("chunks");
-    bench.store.claim(Uuid::nil()).unwrap();
+    assert!(matches!(bench.store.claim(Uuid::nil()), Err(Error::AnotherSite(_))));
     assert!(matches!(collect(&bench, Uuid::nil(), &[]).await, Err(Error::AnotherSite(_))));
     fs::write(bench.store.manifest_path(first.digest), "{}").unwrap();
     assert!(matches!(collect(&bench, SITE, &[first.digest]).await, Err(Error::UnreadableManifest(_))));

@@ -63,7 +63,11 @@ pub(super) async fn token(command: TokenCommand, out: Output) -> Result<()> {
 }
 
 pub(super) async fn audit(Audit { token, limit }: Audit, out: Output) -> Result<()> {
+    let is_filtered = token.is_some();
     let lines = connect()?.audit_trail(token, limit).await?;
+    if is_filtered && lines.is_empty() {
+        remark("no entry has that token's name; `undercroft token list` shows the names");
+    }
     let header = ["TIME", "TOKEN", "FROM", "STATUS", "METHOD", "PATH", "TARGET"];
     out.list(&lines, header, |AuditLine { entry, .. }| {
         [

@@ -122,6 +122,9 @@ async fn join_site(config: &Config, data_dir: &DataDir, services: &mut Services)
 
 async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
     let key = SiteKey::new(data_dir.site_key()?.expose().as_bytes());
+    if config.database.is_none() {
+        data_dir.check_sqlite_file()?;
+    }
     let store =
         Store::open(&config.database_url(data_dir, "rwc"), key).await.context("cannot open the database")?;
     data_dir.mark_format()?;
@@ -135,6 +138,7 @@ async fn open_site(config: &Config, data_dir: &DataDir) -> Result<Site> {
             other.name
         );
     }
+    // On the wrong database, the server would take every machine for a stranger.
     chunks.claim(store.identity().await?)?;
     let settings = Settings { chunks: Some(chunks.clone()), ..config.conductor_settings(data_dir) };
     let conductor = Conductor::new(store.clone(), settings).await?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use undercroft_store::FORMAT;
+use uuid::Uuid;
 
 const LABEL: &str = "undercroft-backup.json";
 pub(super) const SITE_KEY: &str = "site-key";
@@ -25,6 +26,7 @@ pub(super) struct Label {
     pub(super) format: u32,
     pub(super) release: String,
     pub(super) made_at: Timestamp,
+    pub(super) site: Uuid,
 }
 
 pub(super) struct Packer<'f> {
@@ -82,8 +84,10 @@ pub(super) fn label(file: &File) -> Option<Label> {
 
 /// Reads the whole file, and refuses it unless it is an unchanged backup that this release can restore.
 pub(super) fn verify(mut file: &File) -> Result<Label> {
-    let label =
-        label(file).context("it is not a backup that `undercroft backup` made, or its start is damaged")?;
+    ensure!(file.metadata()?.is_file(), "it is read twice, so it must be a regular file");
+    let label = label(file).context(
+        "it is not a backup that `undercroft backup` made; it may be compressed, encrypted or damaged",
+    )?;
     let Label { format, release, .. } = &label;
     ensure!(
         *format <= FORMAT,
@@ -118,7 +122,8 @@ mod tests {
 
     fn backup(format: u32) -> File {
         let file = tempfile::tempfile().unwrap();
-        let label = Label { format, release: "9.9".into(), made_at: Timestamp::UNIX_EPOCH };
+        let label =
+            Label { format, release: "9.9".into(), made_at: Timestamp::UNIX_EPOCH, site: Uuid::nil() };
         let mut packer = Packer::new(&file, &label).unwrap();
         packer.add("a/b", b"content").unwrap();
         assert_eq!(packer.finish().unwrap(), file.metadata().unwrap().len());

@@ -21,7 +21,7 @@ use crate::data_dir::DataDir;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Backup {
-    /// The file to write; an earlier backup of that name is replaced
+    /// The file to write; this site's earlier backup of that name is replaced
     file: PathBuf,
     #[command(flatten)]
     location: Location,
@@ -58,16 +58,41 @@ impl Backup {
 }
 
 /// The file appears whole or not at all, with mode 0600.
-fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
-    let replaceable = !path.exists() || (path.is_file() && archive::label(&File::open(path)?).is_some());
-    ensure!(replaceable, "it exists, and is not a backup; name a new file");
+fn replace(path: &Path, fill: impl FnOnce(&File) -> Result<Saved>) -> Result<Saved> {
+    ensure!(path != "-", "a backup cannot go to standard output; name a file");
+    let earlier = earlier_backup(path)?;
     let path = std::path::absolute(path)?;
-    let dir = path.parent().context("it is not a file's name")?;
-    let file = NamedTempFile::new_in(dir)?;
-    let filled = fill(file.as_file())?;
+    let (dir, name) = path.parent().zip(path.file_name()).context("it is not a file's name")?;
+    ensure!(dir.is_dir(), "there is no folder {}", dir.display());
+    // What a kill leaves behind holds the keys, so it must be easy to see.
+    let file = NamedTempFile::with_prefix_in(format!("{}.partial-", name.display()), dir)?;
+    let saved = fill(file.as_file())?;
+    earlier.map_or(Ok(()), |earlier| saved.check_supersedes(&earlier))?;
     file.persist(&path)?;
     File::open(dir)?.sync_all()?;
-    Ok(filled)
+    Ok(saved)
+}
+
+fn earlier_backup(path: &Path) -> Result<Option<Label>> {
+    let Ok(found) = path.symlink_metadata() else { return Ok(None) };
+    let label = if found.is_file() { archive::label(&File::open(path)?) } else { None };
+    label.map(Some).context("it exists, and is not a backup; name a new file")
+}
+
+impl Saved {
+    fn check_supersedes(&self, earlier: &Label) -> Result<()> {
+        ensure!(
+            self.label.site == earlier.site,
+            "it is a backup of another site, and was kept; name a new file"
+        );
+        ensure!(
+            self.damaged_images.is_empty(),
+            "it was kept, since it may have the only whole copy of these images, which are damaged on the server: \
+             {}. Import them again, or name a new file",
+            self.damaged_images.join(", ")
+        );
+        Ok(())
+    }
 }
 
 async fn save(data_dir: &DataDir, url: &str, file: &File) -> Result<Saved> {
@@ -77,7 +102,8 @@ async fn save(data_dir: &DataDir, url: &str, file: &File) -> Result<Saved> {
     let _hold = chunks.hold().await?;
     let mut snapshot = Snapshot::take(url, site_key(&key)).await.context("cannot open the database")?;
     let release = env!("CARGO_PKG_VERSION").into();
-    let label = Label { format: snapshot.format(), release, made_at: Timestamp::now() };
+    let site = snapshot.identity().await?;
+    let label = Label { format: snapshot.format(), release, made_at: Timestamp::now(), site };
 
     let mut packer = Packer::new(file, &label)?;
     packer.add(SITE_KEY, key.expose().as_bytes())?;

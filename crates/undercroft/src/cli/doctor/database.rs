@@ -20,8 +20,13 @@ fn read(postgres: Option<&str>, data_dir: &DataDir) -> Result<Result<Condition, 
     let key = data_dir.stored_site_key()?.map(|key| SiteKey::new(key.expose().as_bytes()));
     let url = match postgres {
         Some(url) => url.to_owned(),
-        None if data_dir.sqlite_file().exists() => data_dir.sqlite_url("ro"),
-        None => return Ok(Ok(Condition::Empty)),
+        None => {
+            data_dir.check_sqlite_file()?;
+            if !data_dir.sqlite_file().exists() {
+                return Ok(Ok(Condition::Empty));
+            }
+            data_dir.sqlite_url("ro")
+        }
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     Ok(runtime.block_on(Store::examine(&url, key)))
