@@ -38,10 +38,10 @@ pub(crate) fn router() -> Router<Site> {
         .route("/nodes/{node}/hardware", get(nodes::hardware))
         .route("/nodes/{node}/sensors", get(bmc::sensors))
         .route("/nodes/{node}/event-log", get(bmc::event_log))
+        .route("/nodes/{node}/console", get(bmc::read_console))
         .route(
             "/nodes/{node}/console",
-            get(bmc::read_console)
-                .merge(post(bmc::write_console).layer(from_fn_with_state(limits::KEYS, limits::bound))),
+            post(bmc::write_console).layer(from_fn_with_state(limits::KEYS, limits::bound)),
         )
         .route("/nodes/{node}/console/log", get(bmc::console_log))
         .route("/stacks/{stack}/servers", get(nodes::servers))
