@@ -37,7 +37,8 @@ pub(super) enum Rule {
 impl Rule {
     pub(super) fn pattern(written: &str) -> Result<Self, String> {
         // Compiled alone first, so that an error's position is the author's and `a)(b` is refused.
-        let anchored = Regex::new(written).and_then(|_| Regex::new(&format!(r"\A(?:{written})")));
+        // That one goes at once, or it would leave holes in the heap which no allowance counts.
+        let anchored = Regex::new(written).map(drop).and_then(|()| Regex::new(&format!(r"\A(?:{written})")));
         Ok(Self::Pattern {
             written: written.to_owned(),
             anchored: anchored.map_err(|error| error.to_string())?,
