@@ -43,7 +43,7 @@ fn print(files: &Files, inputs: &Inputs, diagnostics: &mut Vec<Diagnostic>) {
     let options = MergeOptions {
         scale: inputs.scale.clone(),
         vips: inputs.vips.clone(),
-        hot: files["root.part"].contains("heat_template_version"),
+        hot: files.get("root.part").is_some_and(|text| text.contains("heat_template_version")),
         change_image_params: true,
         master_role: Some("master".into()),
         slave_roles: vec!["slave".into()],
