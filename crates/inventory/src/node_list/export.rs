@@ -31,10 +31,21 @@ const COLUMNS: [&str; 12] = [
 pub fn export_nodes(nodes: &[Node], format: Format) -> Result<String, csv::Error> {
     let document = || json!({"nodes": Vec::from_iter(nodes.iter().map(entry))});
     match format {
-        Format::Json => Ok(format!("{:#}\n", document())),
+        Format::Json => Ok(escape_for_yaml(&format!("{:#}\n", document()))),
         Format::Yaml => Ok(undercroft_yaml::to_yaml(&document())),
         Format::Csv => sheet(&Vec::from_iter(nodes.iter().map(row))),
     }
+}
+
+/// JSON may hold these as they are, but it is read back as YAML, which takes them for controls or line breaks.
+fn escape_for_yaml(json: &str) -> String {
+    let escape = |c| match c {
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(c))
+        }
+        c => c.to_string(),
+    };
+    json.chars().map(escape).collect()
 }
 
 fn is_empty(value: &Value) -> bool {

@@ -92,8 +92,21 @@ fn an_export_holds_no_secret_and_imports_unchanged() {
     node.settings.extra.insert("slot".into(), json!([1, "02", true]));
     node.settings.properties.skip_block_devices = serde_json::from_value(json!([{"serial": "007"}])).unwrap();
     node.ports[0].physical_network = Some("storage".into());
-    let texts =
-        ["=1+1", "+a;@b", "'=x", "'tis", " a\r\n\"b\", é ", "1e5", "TRUE", "-", "#1", "=\"x\"", "{a", "null"];
+    let texts = [
+        "=1+1",
+        "+a;@b",
+        "'=x",
+        "'tis",
+        " a\r\n\"b\", é ",
+        "1e5",
+        "TRUE",
+        "-",
+        "#1",
+        "=\"x\"",
+        "{a",
+        "null",
+        "a\u{7f}\u{80}\u{ffff}b",
+    ];
     for (format, text) in
         [Format::Json, Format::Yaml, Format::Csv].into_iter().flat_map(|f| texts.map(|t| (f, t)))
     {
