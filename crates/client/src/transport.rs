@@ -52,6 +52,7 @@ pub struct Client {
     base: Url,
     token: Secret,
     /// Each wait for a node holds a clone of the inner one, by which they are counted.
+    #[expect(clippy::redundant_allocation, reason = "the client's own clones must not count")]
     pub(crate) waits: Arc<Arc<()>>,
 }
 
