@@ -251,6 +251,28 @@ paths:
         "204": {$ref: "#/components/responses/Deleted"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/manifests/{digest}:
+    parameters: [{$ref: "#/components/parameters/digest"}]
+    get:
+      operationId: getManifest
+      summary: The manifest that an image's digest names
+      responses:
+        "200":
+          description: The JSON whose BLAKE3 hash is the digest.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/chunks/{digest}:
+    parameters: [{$ref: "#/components/parameters/digest"}]
+    get:
+      operationId: getChunk
+      summary: A chunk that a manifest lists
+      responses:
+        "200":
+          description: One zstd frame, whose content has the digest as its BLAKE3 hash.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/flavors:
     get:
       operationId: listFlavors
@@ -467,6 +489,7 @@ components:
     basic: {type: http, scheme: basic, description: "The token's name, with the token as password."}
 
   parameters:
+    digest: {name: digest, in: path, required: true, schema: {type: string, pattern: "^[0-9a-f]{64}$"}}
     name: {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
     node: {name: node, in: path, required: true, schema: {type: string}, description: A name or a UUID.}
 
@@ -682,7 +705,7 @@ components:
     Mark:
       description: The point in an operation that an event stands for.
       type: [string, "null"]
-      enum: [began, done, failed, fetching_image, asking_bmc, powering_off, netbooting, booting_disk, system_dhcp, powered_on, directed, offered, leased, loader, script, iso, kernel, ramdisk, registered, null]
+      enum: [began, done, failed, fetching_image, asking_bmc, powering_off, netbooting, booting_disk, starting_system, system_dhcp, powered_on, directed, offered, leased, loader, script, iso, kernel, ramdisk, registered, null]
 
     Hardware:
       type: object
@@ -807,10 +830,11 @@ components:
         traits: {type: array, items: {type: string}}
         forbidden_traits: {type: array, items: {type: string}}
         capabilities: {type: object, additionalProperties: {type: string}, examples: [{profile: compute}]}
+        kexec: {type: boolean, description: Whether its servers may be started without a reboot.}
     Flavor:
       $ref: "#/components/schemas/NewFlavor"
       required: [cpus, memory_mb, disk_gb, ephemeral_gb, architecture, resource_class, traits, forbidden_traits,
-                 capabilities]
+                 capabilities, kexec]
     Key:
       type: object
       required: [name, public_key]

@@ -19,7 +19,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let total: usize = iso::files(bytes).unwrap_or_default().values().map(String::len).sum();
             assert!(total as u64 <= iso::MOST_BYTES);
         }
-        _ => undercroft_agent::fuzzing::boot_entry(input),
+        _ => {
+            undercroft_agent::fuzzing::boot_entry(input);
+            undercroft_agent::fuzzing::loader_config(&String::from_utf8_lossy(input));
+        }
     }
 });
 

@@ -4,6 +4,7 @@
 mod checks;
 mod cluster;
 mod machines;
+mod mcp;
 pub mod oversized;
 #[path = "../../crates/store/tests/store/postgres.rs"]
 mod postgres;

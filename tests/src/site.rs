@@ -102,6 +102,11 @@ impl Site {
     /// Only an isolated server may listen off loopback.
     pub fn restart_on(&mut self, listen: &str) {
         assert!(self.namespace.is_some() || listen.starts_with("127."));
+        self.restart_here(listen);
+    }
+
+    /// For a caller that is in a network namespace of its own.
+    pub fn restart_here(&mut self, listen: &str) {
         if let Some(mut server) = self.process.take() {
             server.kill().unwrap();
             server.wait().unwrap();
@@ -109,7 +114,9 @@ impl Site {
         }
         let mut command =
             self.command(&format!("serve --config config.toml --data-dir data --listen {listen}"));
-        let mut server = command.env("UNDERCROFT_LOG", "debug").stderr(self.log()).spawn().unwrap();
+        // The benchmarks' server logs as a real one does.
+        command.envs(cfg!(debug_assertions).then_some(("UNDERCROFT_LOG", "debug")));
+        let mut server = command.stderr(self.log()).spawn().unwrap();
         eventually("the server listens", || {
             assert!(server.try_wait().unwrap().is_none(), "{}", self.read("log"));
             self.path("data/url").exists()

@@ -11,7 +11,7 @@ use undercroft_model::{BootMode, Disk};
 
 use crate::error::{Doing, Error};
 use crate::log::{self, say};
-use crate::{Machine, disks, hardware, network, system};
+use crate::{Machine, disks, hardware, kexec, network, system};
 
 const DISK_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the list of disks must stay the same before the agent registers.
@@ -76,7 +76,8 @@ fn start() -> Result<(), Error> {
         crate::run(BootParams { mac, ..params }, this_machine(&cmdline)).await
     })?;
     match then {
-        Then::Wait => Ok(()),
+        Then::Wait | Then::StandBy => Ok(()),
+        Then::Kexec => reboot(RebootCommand::Kexec).doing("start the new system"),
         Then::PowerOff => reboot(RebootCommand::PowerOff).doing("power off"),
         Then::Reboot => reboot(RebootCommand::Restart).doing("restart"),
     }
@@ -89,8 +90,10 @@ fn inspection_time(cmdline: &str) -> Duration {
 }
 
 fn this_machine(cmdline: &str) -> Machine {
-    let machine =
-        Machine::new(hardware::inspect(), Arc::new(say)).with_scan(scan, DISK_TIMEOUT).with_log(log::take);
+    let machine = Machine::new(hardware::inspect(), Arc::new(say))
+        .with_scan(scan, DISK_TIMEOUT)
+        .with_log(log::take)
+        .with_kexec(|disk, bytes| kexec::load(disk, bytes).map_err(|error| error.to_string()));
     let machine = Machine { inspection_time: inspection_time(cmdline), owns_network: true, ..machine };
     if machine.hardware.boot_mode == BootMode::Bios {
         return machine;

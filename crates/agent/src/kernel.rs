@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Doing, Error};
-use crate::modules::{self, DRIVERS, EXTRAS, Module};
+use crate::modules::{self, DRIVERS, EXTRAS, FILE_SYSTEMS, Module};
 use crate::packages::{self, read_plain, write_synced};
 use crate::tool::{self, command};
 
@@ -48,7 +48,7 @@ impl Kernel {
         for path in requested.iter().filter(|module| module.contains(".ko")) {
             files.push((modules::name_of(path), read_plain(Path::new(path))?));
         }
-        let mut key = [&[FORMAT], DRIVERS, EXTRAS].concat().join(" ").into_bytes();
+        let mut key = [&[FORMAT], DRIVERS, FILE_SYSTEMS, EXTRAS].concat().join(" ").into_bytes();
         key.extend(names.join(" ").bytes().chain(files.iter().flat_map(|(_, bytes)| bytes.iter().copied())));
 
         let dir = packages::cached(cache_dir, "kernel", &key, |scratch, kept| {

@@ -9,6 +9,7 @@ pub mod fuzzing;
 mod hardware;
 mod init;
 pub mod kernel;
+mod kexec;
 mod lldp;
 mod loaders;
 mod log;

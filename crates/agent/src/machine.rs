@@ -8,6 +8,7 @@ use undercroft_model::agent::LogLine;
 use undercroft_model::{Disk, Hardware};
 
 pub(crate) type Console = Arc<dyn Fn(&str) + Send + Sync>;
+type Loader = Box<dyn Fn(&Disk, u64) -> Result<String, String> + Send + Sync>;
 
 pub struct Machine {
     pub(crate) hardware: Hardware,
@@ -21,6 +22,7 @@ pub struct Machine {
     /// Whether the interfaces of the running kernel are the machine's own.
     pub(crate) owns_network: bool,
     pub(crate) efi_variables: Option<PathBuf>,
+    pub(crate) load_system: Loader,
 }
 
 impl Machine {
@@ -36,6 +38,7 @@ impl Machine {
             inspection_time: Duration::ZERO,
             owns_network: false,
             efi_variables: None,
+            load_system: Box::new(|_, _| Err("this machine cannot kexec".into())),
         }
     }
 
@@ -48,6 +51,14 @@ impl Machine {
     /// `take` gives the lines for the timeline that are new since its last call.
     pub fn with_log(self, take: impl Fn() -> Vec<LogLine> + Send + Sync + 'static) -> Self {
         Self { log: Box::new(take), ..self }
+    }
+
+    /// `load` readies the system on a disk whose image has so many bytes, and says what that is, or why it cannot.
+    pub fn with_kexec(
+        self,
+        load: impl Fn(&Disk, u64) -> Result<String, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { load_system: Box::new(load), ..self }
     }
 
     /// For a machine that boots by UEFI: efivarfs, or a directory that stands for it.

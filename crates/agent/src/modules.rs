@@ -26,11 +26,11 @@ pub(crate) const DRIVERS: &[&str] = &[
 #[rustfmt::skip]
 const UNWANTED: &[&str] = &["st", "ch", "ses", "sr_mod", "mptlan", "qedf", "qedi"];
 
-/// What other small systems may ask for: file systems, and the power button.
-#[rustfmt::skip]
-pub(crate) const EXTRAS: &[&str] = &[
-    "fat", "vfat", "nls_cp437", "nls_ascii", "nls_utf8", "nls_iso8859_1", "ext4", "button", "evdev", "virtio_rng",
-];
+/// The deploy ramdisk carries these too, and loads them only to find an image's kernel.
+pub(crate) const FILE_SYSTEMS: &[&str] =
+    &["vfat", "nls_cp437", "nls_ascii", "nls_utf8", "nls_iso8859_1", "ext4", "xfs"];
+/// What other small systems may ask for.
+pub(crate) const EXTRAS: &[&str] = &["fat", "button", "evdev", "virtio_rng"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Module {
@@ -77,7 +77,7 @@ pub(crate) fn select(dependencies: &str, aliases: &str, requested: &[String]) ->
         if devices.is_empty() || requested.contains(&name) {
             devices = vec![ALWAYS.to_owned()];
         }
-        if is_driver || EXTRAS.contains(&name.as_str()) {
+        if is_driver || [FILE_SYSTEMS, EXTRAS].iter().any(|names| names.contains(&name.as_str())) {
             modules.push(Module { name, is_driver, files: Vec::new(), devices });
         }
     }

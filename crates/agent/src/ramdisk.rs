@@ -57,6 +57,9 @@ pub fn build(
     let (mut files, warnings) = loaders::gather(cache_dir)?;
     let kernel = Kernel::with_modules(cache_dir, &extras.modules)?;
     add_modules(&mut contents, &kernel, &Vec::from_iter(kernel.drivers()))?;
+    // One that is not among the modules is built in.
+    let file_systems = modules::FILE_SYSTEMS.iter().filter_map(|name| kernel.module(name).ok());
+    add_module_files(&mut contents, &kernel, &Vec::from_iter(file_systems))?;
     let archive = archive(&contents, MAX_BYTES)?;
     let (kernel_version, initramfs_bytes) = (kernel.version().to_owned(), archive.len() as u64);
     files.push((KERNEL, fs::read(kernel.image()).on("read", kernel.image())?));
@@ -88,6 +91,11 @@ fn program(init: &Path) -> Result<Files, Error> {
 }
 
 fn add_modules(files: &mut Files, kernel: &Kernel, modules: &[&Module]) -> Result<(), Error> {
+    files.insert(modules::ALIASES.to_owned(), modules::alias_table(modules).into_bytes());
+    add_module_files(files, kernel, modules)
+}
+
+fn add_module_files(files: &mut Files, kernel: &Kernel, modules: &[&Module]) -> Result<(), Error> {
     for file in modules.iter().flat_map(|module| &module.files).collect::<BTreeSet<_>>() {
         let path = kernel.module_file(file);
         files.insert(format!("{}/{file}", modules::DIRECTORY), fs::read(&path).on("read", &path)?);
@@ -95,7 +103,6 @@ fn add_modules(files: &mut Files, kernel: &Kernel, modules: &[&Module]) -> Resul
     for module in modules {
         files.insert(format!("{}/{}", modules::DIRECTORY, module.name), module.files.join("\n").into_bytes());
     }
-    files.insert(modules::ALIASES.to_owned(), modules::alias_table(modules).into_bytes());
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use undercroft_disk::ChunkSource;
 use undercroft_model::Digest;
 use undercroft_model::agent::{
     BootParams, CHUNKS_PATH, MANIFESTS_PATH, ORDER_PATH, Order, REGISTER_PATH, REPORT_PATH, Registration,
-    Report, Welcome,
+    Report, STANDBY_PATH, Welcome,
 };
 
 use crate::error::{Doing, Error};
@@ -87,10 +87,23 @@ impl Server {
             .build()
             .doing("set up HTTP")?;
         let mut server = Self { client, params, pin, console, token: String::new() };
-        let request = || server.client.post(server.url(REGISTER_PATH)).json(registration);
-        let answer = server.call(REGISTER_PATH, Some(REGISTER_PATIENCE), request).await?;
-        server.token = serde_json::from_slice::<Welcome>(&answer).doing("read the server's welcome")?.token;
+        server.ask_for_token(REGISTER_PATH, registration).await?;
         Ok(server)
+    }
+
+    /// Whether there is more to do, which is false when the long poll ends.
+    pub(crate) async fn stand_by(&mut self, registration: &Registration) -> Result<bool, Error> {
+        self.ask_for_token(STANDBY_PATH, registration).await
+    }
+
+    async fn ask_for_token(&mut self, path: &str, registration: &Registration) -> Result<bool, Error> {
+        let request = || self.client.post(self.url(path)).json(registration);
+        let answer = self.call(path, Some(REGISTER_PATIENCE), request).await?;
+        if answer.is_empty() && path == STANDBY_PATH {
+            return Ok(false);
+        }
+        self.token = serde_json::from_slice::<Welcome>(&answer).doing("read the server's welcome")?.token;
+        Ok(true)
     }
 
     /// `None` when the long poll ends with nothing to do.
@@ -200,7 +213,8 @@ impl ChunkSource for Server {
 }
 
 async fn body(mut response: Response, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let mut bytes =
+        Vec::with_capacity(response.content_length().map_or(0, |length| limit.min(length as usize)));
     while let Some(piece) = response.chunk().await.map_err(root_cause)? {
         if bytes.len() + piece.len() > limit {
             return Err(io::Error::new(ErrorKind::InvalidData, format!("it is longer than {limit} bytes")));

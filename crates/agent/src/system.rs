@@ -42,6 +42,10 @@ pub fn load_modules() -> Result<(), Error> {
     Ok(())
 }
 
+pub(crate) fn load_named(modules: &[&str]) {
+    Loader::default().load(modules);
+}
+
 #[derive(Default)]
 struct Loader {
     aliases: Vec<&'static str>,
@@ -67,11 +71,14 @@ impl Loader {
     }
 
     fn serve(&mut self, modalias: &str) {
-        if !self.served.insert(modalias.to_owned()) {
-            return;
+        if self.served.insert(modalias.to_owned()) {
+            self.load(&modules::drivers_for(&self.aliases, modalias));
         }
+    }
+
+    fn load(&mut self, modules: &[&str]) {
         let dir = Path::new(modules::DIRECTORY);
-        for module in modules::drivers_for(&self.aliases, modalias) {
+        for module in modules {
             for file in attribute(dir, module).unwrap_or_default().lines() {
                 if self.tried.insert(file.to_owned())
                     && let Err(error) = load(&dir.join(file))

@@ -1,6 +1,7 @@
 //! HTTP for operators and for nodes.
 
 mod auth;
+mod chunks;
 mod error;
 mod heat;
 mod ironic;

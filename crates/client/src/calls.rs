@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-use undercroft_model::{Diagnosis, Flavor, Image, Key, Network, Timing};
+use undercroft_model::{Diagnosis, Digest, Flavor, Image, Key, Network, Timing};
 use uuid::Uuid;
 
 use crate::wire::{
@@ -153,6 +153,16 @@ impl Client {
         content: impl Into<reqwest::Body>,
     ) -> Result<Image, Error> {
         self.fetch(self.native(Method::PUT, &["images", name]).query(upload).body(content), "").await
+    }
+
+    /// Unchecked, and of at most `limit` bytes.
+    pub async fn manifest(&self, digest: Digest, limit: usize) -> Result<Vec<u8>, Error> {
+        self.download(self.native(Method::GET, &["manifests", &digest.to_string()]), limit).await
+    }
+
+    /// As it is stored, unchecked, and of at most `limit` bytes.
+    pub async fn chunk(&self, digest: Digest, limit: usize) -> Result<Vec<u8>, Error> {
+        self.download(self.native(Method::GET, &["chunks", &digest.to_string()]), limit).await
     }
 
     pub async fn delete_image(&self, name: &str) -> Result<(), Error> {

@@ -13,6 +13,9 @@ use url::Url;
 /// Without this header, Ironic's routes answer as they did before nodes had names.
 const IRONIC_VERSION: (&str, &str) = ("x-openstack-ironic-api-version", "1.104");
 
+/// For one chunk or manifest, after which it can be asked for again.
+const DOWNLOAD_TIME: Duration = Duration::from_secs(5 * 60);
+
 /// The name under which a server always shows a certificate from its site's own authority.
 pub const LOCAL_NAME: &str = "undercroft.localhost";
 
@@ -107,6 +110,14 @@ impl Client {
 
     pub(crate) async fn call(&self, request: RequestBuilder) -> Result<(), Error> {
         self.send(request).await.map(drop)
+    }
+
+    pub(crate) async fn download(&self, request: RequestBuilder, limit: usize) -> Result<Vec<u8>, Error> {
+        let response = self.send(request.timeout(DOWNLOAD_TIME)).await?;
+        if response.content_length().is_none_or(|length| length > limit as u64) {
+            return Err(Error::Garbled(format!("it may be longer than {limit} bytes")));
+        }
+        Ok(response.bytes().await.map_err(|error| unanswered(self.base.clone(), error.without_url()))?.into())
     }
 
     /// The part of the answer at the JSON pointer `at`.

@@ -13,6 +13,8 @@ pub enum Request {
     Clean(Erase),
     Provide,
     Deploy(Box<Deployment>),
+    /// Puts the images of a deploy to come on an available node, which stays available and does not boot them.
+    WriteEarly(Box<Deployment>),
     /// Writes a deployed node again, on the same disk and with the same address.
     Rebuild(Box<Deployment>),
     /// Takes a running node for deployed, without touching it. Its `address` on ctlplane is reserved.
@@ -46,12 +48,13 @@ impl Request {
             Self::Unrescue => Trigger::Unrescue,
             Self::Undeploy => Trigger::Undeploy,
             Self::Abort => Trigger::Abort,
-            Self::Power(_) => return None,
+            Self::WriteEarly(_) | Self::Power(_) => return None,
         })
     }
 
     fn erases(&self) -> bool {
-        matches!(self, Self::Clean(_) | Self::Provide | Self::Deploy(_) | Self::Rebuild(_) | Self::Undeploy)
+        use Request::*;
+        matches!(self, Clean(_) | Provide | Deploy(_) | WriteEarly(_) | Rebuild(_) | Undeploy)
     }
 
     /// Whether it leaves a stack's server the stack's, with its disks as they are.
@@ -75,6 +78,7 @@ pub(crate) fn admit(node: &Node, request: &Request, requester: Requester) -> Res
     let next = match trigger.map(|trigger| (trigger, state.after(trigger))) {
         Some((trigger, None)) => return refuse(&state.refusal(trigger)),
         Some((_, Some(next))) => next,
+        None if request.erases() && state != ProvisionState::Available => return refuse("is not available"),
         None => state,
     };
     // A request that is allowed in a waiting state takes the place of the operation that waits.

@@ -35,9 +35,19 @@ pub struct Deployment {
     /// Whether the ephemeral partitions that the node has are spared.
     pub preserve_ephemeral: bool,
     pub instance: Instance,
+    /// Whether the system may be started without a reboot, on a node that does not say.
+    pub kexec: bool,
+    /// Whether the image may be on the node already, from [`crate::Request::WriteEarly`].
+    pub written_early: bool,
 }
 
 impl Deployment {
+    /// The image alone.
+    pub fn of(image: ImageSource, image_name: String) -> Self {
+        let (volumes, least_bytes, preserve_ephemeral, instance, kexec, written_early) = Default::default();
+        Self { image, image_name, volumes, least_bytes, preserve_ephemeral, instance, kexec, written_early }
+    }
+
     /// The partitions of `node` in which no byte may change.
     pub(crate) fn preserved<'n>(&self, node: &'n Node) -> &'n [Range<u64>] {
         node.layout.as_ref().filter(|_| self.preserve_ephemeral).map_or(&[], Layout::preserved)

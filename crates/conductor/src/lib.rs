@@ -20,6 +20,7 @@ mod hints;
 mod identity;
 mod inspection;
 mod job;
+mod life;
 mod network_data;
 mod remote_image;
 mod requests;

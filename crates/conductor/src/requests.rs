@@ -28,7 +28,9 @@ impl Conductor {
         let state = admit(node, &request, requester)?;
         let mut next = Node { state, last_error: None, fault: None, ..node.clone() };
         match &request {
-            Request::Deploy(deployment) => check_deployment(writer, node, deployment, false).await?,
+            Request::Deploy(deployment) | Request::WriteEarly(deployment) => {
+                check_deployment(writer, node, deployment, false).await?
+            }
             Request::Rebuild(deployment) => check_deployment(writer, node, deployment, true).await?,
             Request::Adopt { address: Some(address) } => {
                 addresses::adopt(writer, &mut next, *address, self.settings.address).await?
@@ -36,7 +38,7 @@ impl Conductor {
             Request::Abort => self.abort(writer, &mut next).await?,
             _ => {}
         }
-        if let Some(job) = job_for(request, node.state, &mut next, &self.settings) {
+        if let Some(mut job) = job_for(request, node.state, &mut next, &self.settings) {
             if node.settings.is_fake() {
                 let before = std::mem::replace(node, next).state;
                 return self.rehearse(writer, node, job, before).await;
@@ -49,6 +51,7 @@ impl Conductor {
                 admit_boot(node, finds_macs, boot, &self.settings)?;
                 addresses::reserve(writer, &mut next).await?;
             }
+            job.fit_standby(&mut next, Timestamp::now(), &self.settings);
             if matches!(job.goal, Goal::Deploy { .. }) {
                 writer.delete_console(node.id).await?;
             }
@@ -128,6 +131,7 @@ fn job_for(request: Request, before: ProvisionState, node: &mut Node, settings: 
             let gently = before == Active && !deployment.preserved(node).is_empty();
             (Active, Job::deploy(deployment, rebuild, gently))
         }
+        Request::WriteEarly(deployment) => return Some(Job::write_early(deployment)),
         Request::Adopt { .. } => (Active, Job::adopt()),
         Request::Rescue => (Rescue, Job::rescue()),
         Request::Unrescue => (Active, Job::unrescue()),

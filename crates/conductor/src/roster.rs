@@ -1,7 +1,7 @@
 //! What netboot needs to know about each node, in memory, and what its traffic gives us to do.
 
-use std::collections::HashMap;
-use std::net::Ipv4Addr;
+use std::collections::{BTreeSet, HashMap};
+use std::net::{IpAddr, Ipv4Addr};
 
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::hints::Hint;
 use crate::strangers::Strangers;
-use crate::{Settings, addresses, identity};
+use crate::{Settings, addresses, identity, runs_new_system};
 
 /// Firmware repeats its requests, so what does not fit is dropped.
 const QUEUED_SIGHTINGS: usize = 4096;
@@ -59,6 +59,8 @@ struct Entry {
     media: Option<Uuid>,
     rack: Option<String>,
     movable: bool,
+    /// Whether its deploy has come to starting the new system.
+    starting: bool,
     identity: Identity,
 }
 
@@ -83,6 +85,7 @@ impl Entry {
             media: node.media.filter(|_| matches!(node.next_boot, NextBoot::Agent | NextBoot::Rescue)),
             rack: node.settings.properties.rack.clone(),
             movable: addresses::is_movable(node),
+            starting: node.busy && runs_new_system(node),
             identity: identity::best(node),
         }
     }
@@ -99,6 +102,8 @@ enum Key {
 struct Tables {
     entries: HashMap<Uuid, Entry>,
     index: HashMap<Key, Uuid>,
+    /// Each node with its machine's [`Identity::uuid_key`], which several may share.
+    machines: BTreeSet<([u8; 16], Uuid)>,
 }
 
 fn keys(entry: &Entry) -> impl Iterator<Item = Key> {
@@ -112,7 +117,13 @@ impl Tables {
     }
 
     fn with_uuid(&self, identity: &Identity) -> impl Iterator<Item = &Entry> {
-        self.entries.values().filter(|entry| entry.identity.same_uuid(identity) == Some(true))
+        let alike = identity
+            .uuid_key()
+            .into_iter()
+            .flat_map(|key| self.machines.range((key, Uuid::nil())..=(key, Uuid::max())));
+        alike
+            .filter_map(|(_, node)| self.entries.get(node))
+            .filter(|entry| entry.identity.same_uuid(identity) == Some(true))
     }
 }
 
@@ -171,6 +182,15 @@ impl Roster {
         others.map(|entry| (entry.host.node, entry.label.clone())).collect()
     }
 
+    pub(crate) fn starting_at(&self, address: IpAddr) -> Option<Uuid> {
+        let IpAddr::V4(address) = address else { return None };
+        self.tables
+            .read()
+            .entry(Key::Address(address))
+            .filter(|entry| entry.starting)
+            .map(|entry| entry.host.node)
+    }
+
     fn host(&self, key: Key) -> Option<Host> {
         self.tables.read().entry(key).map(|entry| entry.host.clone())
     }
@@ -178,8 +198,12 @@ impl Roster {
 
 impl NodeObserver for Roster {
     fn changed(&self, id: Uuid, node: Option<&Node>) {
-        let Tables { entries, index } = &mut *self.tables.write();
-        for key in entries.remove(&id).iter().flat_map(keys) {
+        let Tables { entries, index, machines } = &mut *self.tables.write();
+        let (old, machine) = (entries.remove(&id), |entry: &Entry| Some((entry.identity.uuid_key()?, id)));
+        if let Some(old) = old.as_ref().and_then(machine) {
+            machines.remove(&old);
+        }
+        for key in old.iter().flat_map(keys) {
             // The same commit may have given it to another node.
             if index.get(&key) == Some(&id) {
                 index.remove(&key);
@@ -187,6 +211,7 @@ impl NodeObserver for Roster {
         }
         if let Some(entry) = node.map(Entry::of) {
             index.extend(keys(&entry).map(|key| (key, id)));
+            machines.extend(machine(&entry));
             entries.insert(id, entry);
         }
     }

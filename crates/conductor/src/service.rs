@@ -6,7 +6,8 @@ use std::sync::{Arc, Weak};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, mpsc};
+use tokio::sync::{OwnedMutexGuard, Semaphore, mpsc};
+use tokio::time::Instant;
 use undercroft_model::{Digest, Event, EventKind, EventSink, NextBoot, Node, ProvisionState, Severity};
 use undercroft_netboot::Hosts;
 use undercroft_store::{NodeObserver, Recorder, Store, Work, Writer};
@@ -29,6 +30,8 @@ pub struct Conductor {
     pub(crate) queues: Queues,
     pub(crate) lines: Lines,
     pub(crate) tapes: Tapes,
+    pub(crate) next_power_on: tokio::sync::Mutex<Instant>,
+    pub(crate) boots: Semaphore,
     node_turns: Mutex<HashMap<Uuid, Weak<tokio::sync::Mutex<()>>>>,
 }
 
@@ -52,6 +55,7 @@ impl Conductor {
         let (lines, tapes, node_turns) = Default::default();
         Ok(Arc::new(Self {
             store,
+            boots: Semaphore::new(settings.boots_at_once),
             settings,
             tracker,
             roster,
@@ -60,6 +64,7 @@ impl Conductor {
             queues,
             lines,
             tapes,
+            next_power_on: Instant::now().into(),
             node_turns,
         }))
     }

@@ -38,6 +38,16 @@ pub struct Settings {
     /// Zero turns the power sync off.
     pub power_sync_interval: Duration,
     pub record_console: bool,
+    /// How long an agent stays up after an inspection or a cleaning. Zero powers its machine off.
+    pub standby: Duration,
+    pub standby_after_undeploy: bool,
+    /// From a kexec to the system's first sign of life.
+    pub kexec_timeout: Duration,
+    pub kexec_probe_port: u16,
+    /// The least time between two power-ons.
+    pub power_on_gap: Duration,
+    /// How many operations that boot a node may be under way. The others wait before they touch theirs.
+    pub boots_at_once: usize,
     pub discovery: bool,
     /// How many discovered nodes may be waiting for a BMC address.
     pub discovery_limit: usize,
@@ -65,6 +75,14 @@ impl Default for Settings {
             soft_off_timeout: Duration::from_secs(60),
             power_sync_interval: Duration::from_secs(60),
             record_console: true,
+            standby: Duration::from_secs(10 * 60),
+            standby_after_undeploy: false,
+            // A first boot may relabel or grow its file systems before it starts the network.
+            kexec_timeout: Duration::from_secs(10 * 60),
+            kexec_probe_port: 22,
+            power_on_gap: Duration::ZERO,
+            // Each has up to a dozen connections.
+            boots_at_once: 1000,
             discovery: false,
             discovery_limit: 100,
             rules: Vec::new(),

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::sync::SemaphorePermit;
 use undercroft_model::{Cause, Driver, Event, EventKind, EventSink, Mark, Node, ProvisionState, Severity};
 use undercroft_store::{Lease, Reader, Term, Work, Writer};
 
 use crate::bmc::{Learned, Recording, Vigil};
 use crate::job::{Failure, Goal, Job, Step, Waiting};
+use crate::life::PROBE_TIME;
 use crate::{Conductor, Error, Stall};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
@@ -27,7 +29,13 @@ impl Conductor {
     async fn advance(self: &Arc<Self>, lease: Lease, term: &Term) -> Result<(), Error> {
         let mut changes = self.store.watch(lease.subject);
         let (mut announced, mut recording, mut vigil) = (None, None, None);
-        self.resume(lease).await?;
+        let Some(job) = self.store.read().await?.leased::<Job>(lease).await? else { return Ok(()) };
+        let (has_booted, boots) = (job.has_booted(), job.boots().is_some());
+        drop(job);
+        if has_booted {
+            self.resume(lease).await?;
+        }
+        let _permit = if boots && !has_booted { self.await_permit(lease).await } else { None };
         loop {
             let turn = self.node_turn(lease.subject).await;
             let Some((node, job)) = load(&mut self.store.read().await?, lease).await? else { return Ok(()) };
@@ -45,6 +53,9 @@ impl Conductor {
                 drop(turn);
                 self.fetch_image(lease, remote).await?;
             } else if !step.is_wait() {
+                if step.powers_on() {
+                    self.stagger().await;
+                }
                 // Another server may answer the machine's DHCP, from its own memory.
                 if matches!(step, Step::Netboot | Step::BootDisk) && !self.store.settle().await? {
                     tracing::warn!(node = %node.label(), "not every server has confirmed that it knows of this boot");
@@ -63,7 +74,12 @@ impl Conductor {
                     continue;
                 }
                 drop(turn);
-                changes.changed(left.min(SAFETY_NET).min(vigil.as_ref().map_or(left, Vigil::gap))).await;
+                let mut pause = vigil.as_ref().map_or(SAFETY_NET, Vigil::gap).min(SAFETY_NET);
+                if step == Step::AwaitSystem {
+                    self.probe_system(&node).await?;
+                    pause = PROBE_TIME;
+                }
+                changes.changed(left.min(pause)).await;
             } else {
                 let silent = matches!(
                     job.waiting(Timestamp::now(), &self.settings),
@@ -75,12 +91,25 @@ impl Conductor {
         }
     }
 
+    async fn await_permit(&self, lease: Lease) -> Option<SemaphorePermit<'_>> {
+        if self.boots.available_permits() == 0 {
+            self.tracker.set(lease.subject, "waiting for its turn", None);
+        }
+        self.boots.acquire().await.ok()
+    }
+
+    /// Waits for the turn to power a machine on.
+    async fn stagger(&self) {
+        let gap = self.settings.power_on_gap;
+        if !gap.is_zero() {
+            let mut next = self.next_power_on.lock().await;
+            tokio::time::sleep_until(*next).await;
+            *next = tokio::time::Instant::now() + gap;
+        }
+    }
+
     /// A job that has a boot under way already was cut short, by the server's end or the database's.
     async fn resume(&self, lease: Lease) -> Result<(), Error> {
-        let job = self.store.read().await?.leased::<Job>(lease).await?;
-        if !job.is_some_and(|job| job.has_booted()) {
-            return Ok(());
-        }
         let mut writer = self.store.write().await?;
         let Some(mut job) = writer.leased::<Job>(lease).await? else { return Ok(()) };
         job.resume(Timestamp::now(), &self.settings);
@@ -115,10 +144,10 @@ impl Conductor {
     fn announce(&self, node: &Node, step: Step) {
         self.tracker.record(Event::now(Some(node.id), EventKind::Step, step.doing()).with_mark(step.mark()));
         // While we wait, the node's own traffic says more.
-        if !step.is_wait() {
+        if !step.is_wait() || step == Step::AwaitSystem {
             self.tracker.set(node.id, step.doing(), None);
         }
-        if matches!(step, Step::Netboot | Step::BootDisk) {
+        if matches!(step, Step::Netboot | Step::BootDisk | Step::Recall) {
             self.tracker.begin_boot(node.id);
         }
     }
@@ -170,6 +199,10 @@ impl Conductor {
                 let message = format!("booting again: {}", failure.reason);
                 self.note(node.id, EventKind::Step, Severity::Warning, message);
                 job.boot_again(&mut node);
+            }
+            (Waiting::Unanswered, _) => {
+                let message = job.fall_back(&mut node, &self.settings);
+                self.note(node.id, EventKind::Step, Severity::Warning, message);
             }
             (Waiting::Still(_), _) | (_, None) => {}
         }

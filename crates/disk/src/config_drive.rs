@@ -12,6 +12,7 @@ use hadris_fat::{FatVolume, FatVolumeReadExt, FatVolumeWriteExt};
 use uuid::Uuid;
 
 use crate::device::{BLOCK, Buffer};
+use crate::partition::Partition;
 use crate::table::Table;
 use crate::{Error, MIB};
 
@@ -80,8 +81,10 @@ pub fn read_config_drive(disk: &Path) -> Result<BTreeMap<String, String>, Error>
 }
 
 /// Ours is the last on the disk, should an image have brought one of its own.
-fn find(disk: &Path) -> Result<Vec<u8>, Cause> {
+fn find(disk: &Path) -> Result<Partition, Cause> {
     let file = File::open(disk)?;
+    // Nearly all of the drive is empty, and reading ahead would be most of a simulated machine's work.
+    let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Random);
     let mut head = Vec::with_capacity(MIB as usize);
     (&file).take(MIB).read_to_end(&mut head)?;
     let table = Table::read(&head).map_err(|_| "it has no valid partition table")?;
@@ -92,13 +95,11 @@ fn find(disk: &Path) -> Result<Vec<u8>, Cause> {
         file.read_exact_at(&mut sector, start).is_ok() && sector[LABEL_IN_BOOT_SECTOR] == *PADDED_LABEL
     };
     let start = starts.into_iter().rfind(labelled).ok_or("no partition is labelled config-2")?;
-    let mut image = vec![0; BYTES as usize];
-    file.read_exact_at(&mut image, start)?;
-    Ok(image)
+    Ok(Partition::open(file, start..start.saturating_add(BYTES))?)
 }
 
-fn read(image: Vec<u8>) -> Result<BTreeMap<String, String>, Cause> {
-    let volume = FatVolume::open(Cursor::new(image))?;
+fn read(partition: Partition) -> Result<BTreeMap<String, String>, Cause> {
+    let volume = FatVolume::open(partition)?;
     let mut files = BTreeMap::new();
     let mut pending = vec![(String::new(), volume.root_dir())];
     let (mut entries, mut bytes) = (0, 0);

@@ -5,10 +5,11 @@ use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::ops::{Deref, DerefMut, Range};
 use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::Path;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use rustix::fs::{FallocateFlags, Mode, OFlags};
 use rustix::io::Errno;
+use undercroft_model::Digest;
 
 use crate::{Error, MIB};
 
@@ -46,6 +47,27 @@ impl Device {
 
     pub(crate) fn name(&self) -> String {
         self.name.clone()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Whether the first `length` bytes of `place` hash to `digest`. What cannot be read may yet be written.
+    pub(crate) async fn holds(&self, place: Range<u64>, length: usize, digest: Digest, slot: &Slot) -> bool {
+        let slot = slot.clone();
+        let compare = self.run("read", move |handle| {
+            slot.with((place.end - place.start) as usize, |bytes| {
+                handle.transfer(|file| file.read_exact_at(bytes, place.start))?;
+                Ok(bytes.get(..length).is_some_and(|content| Digest::of(content) == digest))
+            })
+        });
+        compare.await.unwrap_or(false)
+    }
+
+    pub(crate) async fn write_from(&self, place: Range<u64>, slot: &Slot) -> Result<(), Error> {
+        let (slot, length) = (slot.clone(), (place.end - place.start) as usize);
+        self.run("write to", move |handle| slot.with(length, |bytes| handle.write(place.start, bytes))).await
     }
 
     pub(crate) async fn read(&self, offset: u64, length: u64) -> Result<Buffer, Error> {
@@ -176,7 +198,27 @@ pub(crate) async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await?
 }
 
+/// A buffer that blocking tasks use one after another.
+#[derive(Clone, Default)]
+pub(crate) struct Slot(Arc<Mutex<Buffer>>);
+
+impl Slot {
+    /// Lends its first `length` bytes, as the last user left them unless that needed fewer.
+    pub(crate) fn with<T>(&self, length: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
+        let mut buffer = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if buffer.len() < length {
+            *buffer = Buffer::new(length);
+        }
+        work(&mut buffer[..length])
+    }
+
+    pub(crate) fn take(&self) -> Buffer {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
 /// Zeroed memory at an address that direct IO accepts.
+#[derive(Default)]
 pub(crate) struct Buffer {
     memory: Vec<u8>,
     range: Range<usize>,
@@ -187,11 +229,6 @@ impl Buffer {
         let memory = vec![0; length + BLOCK];
         let start = memory.as_ptr().addr().wrapping_neg() % BLOCK;
         Self { memory, range: start..start + length }
-    }
-
-    /// At least `length` bytes, in whole blocks.
-    pub(crate) fn padded(length: usize) -> Self {
-        Self::new(length.next_multiple_of(BLOCK))
     }
 
     pub(crate) fn copy_of(bytes: &[u8]) -> Self {

@@ -22,6 +22,8 @@ pub enum Error {
     Fetch { what: &'static str, digest: Digest, cause: io::Error },
     #[error("{disk} has {has} bytes, but the image, its volumes and its config drive need {needs}")]
     TooSmall { disk: String, has: u64, needs: u64 },
+    #[error("{disk} has {has} bytes, and the image {needs}; nothing was written")]
+    Shorter { disk: String, has: u64, needs: u64 },
     #[error(
         "{disk} has {disk_sector}-byte sectors, but the image is laid out for {image_sector}-byte sectors \
          and would not boot; use an image built for that sector size, or another disk"

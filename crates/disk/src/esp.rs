@@ -2,7 +2,7 @@
 
 use std::error::Error as StdError;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::ops::Range;
 use std::path::Path;
 
@@ -10,6 +10,7 @@ use hadris_fat::{FatDir, FatVolume, FatVolumeReadExt, FileEntry};
 
 use crate::Error;
 use crate::device::blocking;
+use crate::partition::Partition;
 
 /// Ends the walk through a damaged directory.
 const MAX_ENTRIES: usize = 1000;
@@ -55,8 +56,7 @@ impl Esp {
     pub async fn loader(&self, disk: &Path) -> Result<Option<Loader>, Error> {
         let (path, range) = (disk.to_owned(), self.range.clone());
         let found = blocking(move || {
-            let mut partition = Partition { file: File::open(path)?, range };
-            partition.rewind()?;
+            let partition = Partition::open(File::open(path)?, range)?;
             find_loader(partition).map_err(|cause| io::Error::other(cause.to_string()))
         });
         let action = "read the EFI system partition of";
@@ -105,32 +105,9 @@ fn first_field(csv: &[u8]) -> String {
     text.trim_start_matches('\u{feff}').split(',').next().unwrap_or_default().to_owned()
 }
 
-/// Part of a disk, addressed from its own start.
-struct Partition {
-    file: File,
-    range: Range<u64>,
-}
-
-impl Read for Partition {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read(buffer)
-    }
-}
-
-impl Seek for Partition {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let to = match to {
-            SeekFrom::Start(offset) => SeekFrom::Start(self.range.start.saturating_add(offset)),
-            SeekFrom::End(offset) => SeekFrom::Start(self.range.end.saturating_add_signed(offset)),
-            current => current,
-        };
-        Ok(self.file.seek(to)?.saturating_sub(self.range.start))
-    }
-}
-
 #[cfg(feature = "fuzzing")]
 pub fn fuzz(file: File, bytes: u64) {
-    if let Ok(Some(loader)) = find_loader(Partition { file, range: 0..bytes }) {
+    if let Ok(Ok(Some(loader))) = Partition::open(file, 0..bytes).map(find_loader) {
         assert!(loader.path.starts_with(r"\EFI\"));
     }
 }

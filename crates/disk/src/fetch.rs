@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use undercroft_model::{Digest, ImageTable};
 
-use crate::device::{Buffer, blocking};
+use crate::device::{BLOCK, Buffer, Slot, blocking};
 use crate::manifest::{Chunk, MAX_MANIFEST_BYTES};
 use crate::{Error, Manifest, check_image_table};
 
@@ -51,22 +51,36 @@ pub(crate) async fn chunk(
     manifest: &Manifest,
     chunk: Chunk,
 ) -> Result<Buffer, Error> {
-    let length = manifest.length_of(chunk);
-    retry("chunk", chunk.digest, || async move {
-        let frame = source.chunk(chunk.digest, zstd::zstd_safe::compress_bound(length)).await?;
-        blocking(move || unpack(&frame, length, chunk.digest)).await
+    let slot = Slot::default();
+    chunk_into(&slot, source, chunk.digest, manifest.length_of(chunk)).await.map(|()| slot.take())
+}
+
+/// Leaves a chunk's checked content in `slot`, with zeros to the end of its last block.
+pub(crate) async fn chunk_into(
+    slot: &Slot,
+    source: &impl ChunkSource,
+    digest: Digest,
+    length: usize,
+) -> Result<(), Error> {
+    retry("chunk", digest, || async move {
+        let (frame, slot) =
+            (source.chunk(digest, zstd::zstd_safe::compress_bound(length)).await?, slot.clone());
+        blocking(move || {
+            slot.with(length.next_multiple_of(BLOCK), |room| unpack(&frame, room, length, digest))
+        })
+        .await
     })
     .await
 }
 
-fn unpack(frame: &[u8], length: usize, digest: Digest) -> io::Result<Buffer> {
-    let mut buffer = Buffer::padded(length);
+fn unpack(frame: &[u8], room: &mut [u8], length: usize, digest: Digest) -> io::Result<()> {
+    let (content, padding) = room.split_at_mut(length);
+    padding.fill(0);
     // Decompressing straight into the chunk's own length bounds the memory that a frame can claim.
-    let unpacked = zstd::bulk::decompress_to_buffer(frame, &mut buffer[..length]);
-    if unpacked.ok() != Some(length) {
+    if zstd::bulk::decompress_to_buffer(frame, content).ok() != Some(length) {
         return Err(io::Error::new(ErrorKind::InvalidData, "it does not decompress to its length"));
     }
-    verify(&buffer[..length], digest).map(|()| buffer)
+    verify(content, digest)
 }
 
 fn verify(bytes: &[u8], digest: Digest) -> io::Result<()> {
@@ -99,11 +113,16 @@ where
 mod tests {
     use super::*;
 
+    fn unpacked(frame: &[u8], length: usize, digest: Digest) -> io::Result<Vec<u8>> {
+        let mut room = vec![0xa5; length.next_multiple_of(BLOCK)];
+        unpack(frame, &mut room, length, digest).map(|()| room)
+    }
+
     #[test]
     fn a_frame_cannot_unpack_to_more_than_its_chunk() {
         let content = vec![7; 1 << 20];
         let frame = zstd::bulk::compress(&content, 1).unwrap();
-        assert_eq!(*unpack(&frame, content.len(), Digest::of(&content)).unwrap(), *content);
-        assert!(unpack(&frame, 4096, Digest::of(&content[..4096])).is_err());
+        assert_eq!(*unpacked(&frame, content.len(), Digest::of(&content)).unwrap(), *content);
+        assert!(unpacked(&frame, 4096, Digest::of(&content[..4096])).is_err());
     }
 }

@@ -1,6 +1,8 @@
 //! Image manifests, the disk writer, partition tables, config drives and wiping.
 
+mod body;
 mod config_drive;
+mod copy;
 mod device;
 mod erase;
 mod error;
@@ -11,6 +13,7 @@ pub mod fuzzing;
 mod gpt;
 mod manifest;
 mod mark;
+mod partition;
 mod places;
 mod table;
 mod wipe;
@@ -26,6 +29,6 @@ pub use manifest::{CHUNK_BYTES, MAX_CHUNK_BYTES, MAX_IMAGE_BYTES, Manifest};
 pub use mark::read_mark;
 pub use places::{check_preserved, check_root, room};
 pub use table::check_image_table;
-pub use writer::{Cleared, Prepared};
+pub use writer::{Cleared, Prepared, Reuse};
 
 const MIB: u64 = 1 << 20;

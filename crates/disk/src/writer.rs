@@ -2,12 +2,13 @@
 //! bootable. After an error, or if a future is dropped, the disk is untouched, unbootable or complete.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use futures_util::{StreamExt, stream};
 use undercroft_model::Volume;
 use undercroft_model::agent::Deploy;
 use uuid::Uuid;
 
+use crate::body::Body;
 use crate::device::{BLOCK, Buffer};
 use crate::manifest::Chunk;
 use crate::places::{Places, place};
@@ -15,14 +16,14 @@ use crate::table::{Table, additions};
 use crate::wipe::END_BYTES;
 use crate::{ChunkSource, Device, Error, Esp, MIB, Manifest, TableError, config_drive, fetch, mark, room};
 
-/// Each piece under way holds at most a chunk and its compressed form.
-const PARALLEL_PIECES: usize = 8;
-/// Zero ranges are cut up so that progress shows, and a cancellation is prompt, on a disk that zeroes slowly.
-const ZERO_PIECE_BYTES: u64 = 64 * MIB;
-
-enum Piece {
-    Chunk(Chunk),
-    Zeros(Range<u64>),
+/// What of the images a disk may hold already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reuse {
+    Nothing,
+    /// Any chunk that is read and found to be right.
+    Matching,
+    /// As well as those, all of the root image, which [`Cleared::write_early`] has just written.
+    Root,
 }
 
 /// A write that can no longer be refused, and has not touched the disk yet.
@@ -63,10 +64,7 @@ impl Device {
         };
         let mut head = fetch::chunk(source, &manifest, first).await?;
         let table = Table::of_image(&head, manifest.bytes())?;
-        let (disk_sector, image_sector) = (self.sector_size, table.sector_size());
-        if disk_sector != image_sector {
-            return Err(Error::SectorSize { disk: self.name(), disk_sector, image_sector });
-        }
+        self.check_sectors(table.sector_size())?;
         let places = place(table.summary(), manifest.bytes(), volumes, self.bytes, preserved)?;
         let esp = table.esp();
         let backup_gpt = table.install(&mut head, &additions(volumes, &places), self.bytes)?;
@@ -86,24 +84,24 @@ impl Device {
         })
     }
 
-    /// Returns how many of the image's bytes that was.
-    async fn write_piece(
-        &self,
-        piece: Piece,
-        base: u64,
-        manifest: &Manifest,
-        source: &impl ChunkSource,
-    ) -> Result<u64, Error> {
-        match piece {
-            Piece::Chunk(chunk) => {
-                self.write(base + chunk.offset, fetch::chunk(source, manifest, chunk).await?).await?;
-                Ok(manifest.length_of(chunk) as u64)
-            }
-            Piece::Zeros(range) => {
-                self.zero(base + range.start..base + range.end.next_multiple_of(BLOCK as u64)).await?;
-                Ok(range.end - range.start)
-            }
+    pub(crate) fn check_sectors(&self, image_sector: u64) -> Result<(), Error> {
+        if self.sector_size != image_sector {
+            return Err(Error::SectorSize { disk: self.name(), disk_sector: self.sector_size, image_sector });
         }
+        Ok(())
+    }
+
+    /// The last writes. The first block holds the MBR, without which nothing boots or finds a partition.
+    pub(crate) async fn write_head(&self, head: &[u8], backup_gpt: Option<Buffer>) -> Result<(), Error> {
+        let (first_block, rest) = head.split_at(BLOCK.min(head.len()));
+        self.write(BLOCK as u64, Buffer::copy_of(rest)).await?;
+        self.flush().await?;
+
+        if let Some(backup) = backup_gpt {
+            self.write(self.bytes - backup.len() as u64, backup).await?;
+        }
+        self.write(0, Buffer::copy_of(first_block)).await?;
+        self.flush().await
     }
 }
 
@@ -163,53 +161,51 @@ impl Prepared {
 }
 
 impl Cleared {
-    /// `progress` is told how many of the images' bytes are written.
-    pub async fn write(self, source: &impl ChunkSource, progress: impl Fn(u64)) -> Result<(), Error> {
-        let Self(prepared) = self;
-        let (total, mut done) = (prepared.bytes(), 0);
-        for (base, manifest) in &prepared.images {
-            // The disk's first chunk is `head`, which goes last.
-            let chunks = manifest.chunks().get(usize::from(*base == 0)..).unwrap_or_default();
-            let mut writes = stream::iter(pieces(chunks, manifest.zeros()))
-                .map(|piece| prepared.device.write_piece(piece, *base, manifest, source))
-                .buffer_unordered(PARALLEL_PIECES);
-            while let Some(written) = writes.next().await {
-                done += written?;
-                progress(done);
-            }
-        }
-        finish(prepared).await?;
+    /// `progress` is told how many of the images' bytes are done. Returns how many were in place already.
+    pub async fn write(
+        self,
+        source: &impl ChunkSource,
+        reuse: Reuse,
+        progress: impl Fn(u64),
+    ) -> Result<u64, Error> {
+        let (total, kept) = (self.0.bytes(), self.write_images(source, reuse, &progress).await?);
+        let Prepared { device, head, backup_gpt, drive_range, drive, .. } = self.0;
+        device.zero(drive_range.clone()).await?;
+        device.write(drive_range.start, drive).await?;
+        device.write_head(&head, backup_gpt).await?;
         progress(total);
-        Ok(())
+        Ok(kept)
     }
-}
 
-async fn finish(prepared: Prepared) -> Result<(), Error> {
-    let Prepared { device, head, backup_gpt, drive_range, drive, .. } = prepared;
-    device.zero(drive_range.clone()).await?;
-    device.write(drive_range.start, drive).await?;
-    // The first block holds the MBR, without which nothing boots or finds a partition.
-    let (first_block, rest) = head.split_at(BLOCK);
-    device.write(BLOCK as u64, Buffer::copy_of(rest)).await?;
-    device.flush().await?;
-
-    if let Some(backup) = backup_gpt {
-        device.write(device.bytes - backup.len() as u64, backup).await?;
+    /// As [`Self::write`], but leaves the disk without a config drive or a table, so that it does not boot.
+    pub async fn write_early(
+        self,
+        source: &impl ChunkSource,
+        reuse: Reuse,
+        progress: impl Fn(u64),
+    ) -> Result<u64, Error> {
+        let kept = self.write_images(source, reuse, &progress).await?;
+        self.0.device.flush().await.map(|()| kept)
     }
-    device.write(0, Buffer::copy_of(first_block)).await?;
-    device.flush().await
-}
 
-/// In the disk's order, which spares a spinning disk the seeks.
-fn pieces(chunks: &[Chunk], zeros: Vec<Range<u64>>) -> Vec<Piece> {
-    let mut pieces: Vec<_> = chunks.iter().copied().map(Piece::Chunk).collect();
-    for Range { start, end } in zeros {
-        let starts = (start..end).step_by(ZERO_PIECE_BYTES as usize);
-        pieces.extend(starts.map(|at| Piece::Zeros(at..end.min(at + ZERO_PIECE_BYTES))));
+    async fn write_images(
+        &self,
+        source: &impl ChunkSource,
+        reuse: Reuse,
+        progress: &impl Fn(u64),
+    ) -> Result<u64, Error> {
+        let (done, mut kept) = (AtomicU64::new(0), 0);
+        let advance = |bytes| progress(done.fetch_add(bytes, Ordering::Relaxed) + bytes);
+        for &(base, ref manifest) in &self.0.images {
+            // Clearing has zeroed the ends of the other images.
+            kept += if base == 0 && reuse == Reuse::Root {
+                advance(manifest.bytes());
+                manifest.bytes()
+            } else {
+                let body = Body { device: &self.0.device, base, manifest, compares: reuse != Reuse::Nothing };
+                body.write(source, advance).await?
+            };
+        }
+        Ok(kept)
     }
-    pieces.sort_by_key(|piece| match piece {
-        Piece::Chunk(chunk) => chunk.offset,
-        Piece::Zeros(range) => range.start,
-    });
-    pieces
 }

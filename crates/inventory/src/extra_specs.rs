@@ -1,7 +1,7 @@
 //! A Nova flavor's extra specs, as far as they can choose a node.
 
 use serde_json::{Map, Value};
-use undercroft_model::Flavor;
+use undercroft_model::{Flavor, parse_flag};
 
 use crate::Hints;
 use crate::hints::scalar;
@@ -17,6 +17,10 @@ pub fn flavor_from_extra_specs(
         let is_zero = scalar(key, value).is_ok_and(|amount| amount == "0");
         match (key.as_str(), key.strip_prefix("resources:CUSTOM_")) {
             ("cpu_arch", _) => flavor.architecture = Some(scalar(key, value)?),
+            ("undercroft:kexec", _) => {
+                flavor.kexec =
+                    parse_flag(&scalar(key, value)?).ok_or_else(|| format!("{key} is true or false"))?;
+            }
             // This is how a bare-metal flavor tells Nova that its figures are only for show.
             ("resources:VCPU", _) if is_zero => flavor.cpus = 0,
             ("resources:MEMORY_MB", _) if is_zero => flavor.memory_mb = 0,

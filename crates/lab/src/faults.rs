@@ -73,6 +73,10 @@ pub(crate) enum SimFault {
     LoaderHangs,
     /// The kernel and the initrd are fetched, and then nothing happens
     KernelHangs,
+    /// The agent cannot load a system to start by kexec
+    KexecRefused,
+    /// A system that is started by kexec hangs
+    KexecHangs,
     /// From its next boot, the deployed system fetches its metadata and never signals
     GuestNoSignal,
     /// Firmware discovers, and takes no offer

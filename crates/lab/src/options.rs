@@ -49,7 +49,8 @@ pub struct Options {
     /// The keys are bmc and firmware, as for the whole lab; boot=ipxe|http-ipxe|redfish-virtual-media;
     /// secure-boot=true; nic=virtio|e1000e; disks=virtio|nvme|scsi[:SIZE], joined by +; relayed=true, for a
     /// rack behind a router; old-data=lvm|ceph|vmfs, which every disk starts with; enrol=full|no-macs|none; and
-    /// power=on.
+    /// power=on. Sim machines are slowed by post=SECONDS for the firmware, startup=SECONDS for a kernel, and link=KIB
+    /// a second for images.
     #[arg(long = "machine", value_name = "NODE:KEY=VALUE", value_parser = spec::parse_changes)]
     pub(crate) changes: Vec<Changes>,
     /// Give a machine a fault once it is available; `lab fault --help` lists them

@@ -1,5 +1,8 @@
 //! How one machine is built and cabled: the lab's defaults, changed by `--machine`.
 
+use std::num::NonZeroU32;
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
@@ -26,6 +29,18 @@ pub(crate) struct Spec {
     pub relayed: bool,
     pub enrol: Enrol,
     pub starts_on: bool,
+    pub pace: Pace,
+}
+
+/// What slows a sim machine to a real one's speed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Pace {
+    /// The firmware's self-test, at each power-on.
+    pub post: Duration,
+    /// A kernel's start, the ramdisk's or an installed system's.
+    pub startup: Duration,
+    /// KiB of an image for each second.
+    pub link: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -69,6 +84,9 @@ enum Change {
     Relayed(bool),
     Enrol(Enrol),
     StartsOn(bool),
+    Post(Duration),
+    Startup(Duration),
+    Link(NonZeroU32),
 }
 
 impl Spec {
@@ -90,6 +108,7 @@ impl Spec {
             relayed: false,
             enrol: Enrol::Full,
             starts_on: false,
+            pace: Pace::default(),
         };
         let own = options.changes.iter().filter(|given| given.node.is_none_or(|node| node == index));
         for change in own.flat_map(|given| given.changes.clone()) {
@@ -107,6 +126,9 @@ impl Spec {
                 Change::Relayed(value) => spec.relayed = value,
                 Change::Enrol(value) => spec.enrol = value,
                 Change::StartsOn(value) => spec.starts_on = value,
+                Change::Post(value) => spec.pace.post = value,
+                Change::Startup(value) => spec.pace.startup = value,
+                Change::Link(value) => spec.pace.link = Some(value),
             }
         }
         // The two mixtures have different periods, so that any four nodes in a row have all four pairs.
@@ -157,6 +179,10 @@ impl Spec {
                 || !(self.secure_boot || self.relayed || self.nic != NicModel::Virtio),
             "secure-boot, relayed and nic need --machines qemu"
         );
+        ensure!(
+            options.machines == Machines::Sim || self.pace == Pace::default(),
+            "post, startup and link need --machines sim"
+        );
         Ok(())
     }
 }
@@ -197,8 +223,12 @@ fn parse_change(text: &str) -> Result<Change> {
             ensure!(matches!(value, "on" | "off"), "choose from on, off");
             Change::StartsOn(value == "on")
         }
+        "post" => Change::Post(Duration::try_from_secs_f64(value.parse()?)?),
+        "startup" => Change::Startup(Duration::try_from_secs_f64(value.parse()?)?),
+        "link" => Change::Link(value.parse()?),
         _ => bail!(
-            "the keys are bmc, firmware, boot, secure-boot, nic, disks, old-data, relayed, enrol and power"
+            "the keys are bmc, firmware, boot, secure-boot, nic, disks, old-data, relayed, enrol, power, post, \
+             startup and link"
         ),
     })
 }

@@ -1,6 +1,6 @@
 //! The agent's protocol. The agent only dials out: it registers, asks for orders and reports on them.
 //!
-//! The three calls are JSON over TLS. A refusal is a 4xx status with a line of plain text, and is final
+//! The calls are JSON over TLS. A refusal is a 4xx status with a line of plain text, and is final
 //! except for 404 from [`REGISTER_PATH`]; a 5xx status or a lost connection is worth a retry.
 
 use std::collections::BTreeMap;
@@ -17,6 +17,9 @@ use crate::{Cause, Digest, Fault, Hardware, Hints, Layout, MacAddr, Volume};
 
 /// `POST` a [`Registration`], receive a [`Welcome`].
 pub const REGISTER_PATH: &str = "/agent/v1/register";
+/// After [`Then::StandBy`], `POST` the boot's [`Registration`] again: a [`Welcome`] once there is more to do, 204
+/// after at most 20 s, or a refusal, upon which the machine powers off.
+pub const STANDBY_PATH: &str = "/agent/v1/standby";
 /// `GET` with the bearer token: an [`Order`], or 204 after at most 20 s. An order is repeated until its
 /// outcome is reported.
 pub const ORDER_PATH: &str = "/agent/v1/order";
@@ -114,6 +117,9 @@ pub enum Then {
     Wait,
     PowerOff,
     Reboot,
+    StandBy,
+    /// Only after [`Status::Starting`]. An agent that cannot load the system waits.
+    Kexec,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -144,14 +150,38 @@ pub struct Deploy {
     pub preserved: Vec<Range<u64>>,
     /// The config drive's files, by path.
     pub config_drive: BTreeMap<String, String>,
+    pub part: Part,
+}
+
+/// How much of a deploy an order is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    #[default]
+    Whole,
+    /// The images, with no config drive and no table.
+    Early,
+    /// All that an early write has not left on the disk.
+    Rest,
 }
 
 impl Deploy {
     /// The image alone, on whichever disk suits it.
     pub fn of(image: Digest) -> Self {
-        let (volumes, root_device, spare, least_bytes, previous, keep_disk, preserved, config_drive) =
+        let (volumes, root_device, spare, least_bytes, previous, keep_disk, preserved, config_drive, part) =
             Default::default();
-        Self { image, volumes, root_device, spare, least_bytes, previous, keep_disk, preserved, config_drive }
+        Self {
+            image,
+            volumes,
+            root_device,
+            spare,
+            least_bytes,
+            previous,
+            keep_disk,
+            preserved,
+            config_drive,
+            part,
+        }
     }
 }
 
@@ -219,6 +249,10 @@ pub enum Status {
     },
     /// All is flushed to the disk; power may be cut.
     Done {
+        message: String,
+    },
+    /// As `Done`, and the system is loaded. It starts once the server has stored this.
+    Starting {
         message: String,
     },
     Failed {

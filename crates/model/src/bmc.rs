@@ -198,6 +198,13 @@ impl Identity {
     pub fn same_uuid(&self, other: &Self) -> Option<bool> {
         Some(byte_orders(self.uuid?).contains(&other.uuid?))
     }
+
+    /// The same for identities that have the same UUID, and seldom for others.
+    pub fn uuid_key(&self) -> Option<[u8; 16]> {
+        let mut bytes = self.uuid?.into_bytes();
+        bytes.sort_unstable();
+        Some(bytes)
+    }
 }
 
 /// BMCs variously follow the byte order of RFC 4122, of SMBIOS and of IPMI.

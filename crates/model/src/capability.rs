@@ -32,13 +32,20 @@ impl Properties {
         self.capability("secure_boot").and_then(parse_flag) == Some(true)
     }
 
+    /// Whether a deploy may start its system without a reboot, if the node says.
+    pub fn kexec(&self) -> Option<bool> {
+        self.capability("kexec").map(|value| parse_flag(value) == Some(true))
+    }
+
     /// The mode that the `boot_mode` and `secure_boot` capabilities ask for.
     pub fn boot_mode(&self) -> Result<Option<BootMode>, Invalid> {
         let bad = |key, values, value: &str| {
             Invalid::new(format!("the capability {key} is {values}, not {value:?}"))
         };
-        if let Some(value) = self.capability("secure_boot").filter(|value| parse_flag(value).is_none()) {
-            return Err(bad("secure_boot", "true or false", value));
+        for key in ["secure_boot", "kexec"] {
+            if let Some(value) = self.capability(key).filter(|value| parse_flag(value).is_none()) {
+                return Err(bad(key, "true or false", value));
+            }
         }
         let mode = self.capability("boot_mode");
         let mode = mode.map(|mode| mode.parse().map_err(|_| bad("boot_mode", "bios or uefi", mode)));

@@ -60,6 +60,8 @@ pub struct Flavor {
     pub forbidden_traits: BTreeSet<String>,
     /// Such as `profile` = `compute`.
     pub capabilities: BTreeMap<String, String>,
+    /// Whether its servers may be started without a reboot, on nodes that do not say.
+    pub kexec: bool,
 }
 
 impl Flavor {

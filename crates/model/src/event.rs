@@ -47,6 +47,8 @@ pub enum Mark {
     PoweringOff,
     Netbooting,
     BootingDisk,
+    /// By kexec, instead.
+    StartingSystem,
     /// An installed system, and not firmware, was answered by DHCP.
     SystemDhcp,
     // The milestones of a boot, in order.

@@ -70,7 +70,7 @@ pub use lenient::parse_flag;
 pub use mac::{BadMac, MacAddr};
 pub use name::{Invalid, check_addressable, check_name, hostname};
 pub use network::{Attachment, CTLPLANE, Network, Pool, Rack, Route, Segment, VLANS, overlap};
-pub use node::{Fault, Findings, NextBoot, Node, Port, PortLabels, protection_refusal, wire_of};
+pub use node::{Fault, Findings, NextBoot, Node, Port, PortLabels, Standby, protection_refusal, wire_of};
 pub use plan::{ALLOW_ERASE, Action, Plan, PlannedAddress, PlannedResource, PlannedServer};
 pub use record::{Allocation, Chassis, PortGroup, Record};
 pub use root_disk::{NoRootDisk, RootDemand, choose_root_disk};

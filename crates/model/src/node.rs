@@ -9,7 +9,7 @@ use strum::{Display, EnumString};
 use uuid::Uuid;
 
 use crate::{
-    CTLPLANE, Hardware, Identity, Invalid, Layout, MacAddr, NodeSettings, PowerState, Properties,
+    CTLPLANE, Digest, Hardware, Identity, Invalid, Layout, MacAddr, NodeSettings, PowerState, Properties,
     ProvisionState,
 };
 
@@ -72,6 +72,22 @@ pub struct Findings {
     pub rebuilt_from: Option<String>,
     /// The properties that inspection has set. A value that differs from these is the admin's.
     pub filled: Properties,
+    pub standby: Option<Standby>,
+}
+
+/// An agent that has done its work, and stays up for more.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standby {
+    /// The hash of its boot's id, which only the agent knows.
+    pub agent: Digest,
+    pub address: Ipv4Addr,
+    pub until: Timestamp,
+}
+
+impl Standby {
+    pub fn is_of(&self, boot_id: Uuid) -> bool {
+        self.agent == Digest::of(boot_id.as_bytes())
+    }
 }
 
 /// A failure that is the node's own, so that another node may well succeed.

@@ -34,6 +34,7 @@ fn denied(code: &'static str, message: impl Into<String>) -> Error {
 
 impl Stacks {
     pub async fn poll(&self, poll: Poll<'_>) -> Result<Polled, Error> {
+        self.conductor.heard_system(poll.from).await?;
         let result = self.describe(&poll).await;
         let (severity, message, content) = match &result {
             Ok(Polled { resource, .. }) => {
@@ -76,7 +77,7 @@ impl Stacks {
             _ => return Err(denied("AccessDenied", "the access key belongs to another stack")),
         };
         let path = format!("{prefix}{name}");
-        let allowed = may_read(&mut reader, stack.id, user, &path).await?;
+        let allowed = self.policies.allow(&mut reader, stack.id, user, &path).await?;
         let record = reader.resource::<Record>(stack.id, &path).await?;
         drop(reader);
         self.note_life(&stack, poll.from).await?;
@@ -105,6 +106,7 @@ impl Stacks {
 
     /// Takes a signal sent to the URL that ends in `handle`/`token`.
     pub async fn signal(&self, from: IpAddr, handle: &str, token: &str, body: &[u8]) -> Result<(), Error> {
+        self.conductor.heard_system(from).await?;
         let result = self.store_signal(from, handle, token, body).await;
         let (severity, message) = match &result {
             Ok((name, Signal { status: SignalStatus::Success, .. })) => {
@@ -162,18 +164,4 @@ async fn awaited(reader: &mut Reader, stack: Uuid, node: Uuid) -> Result<Option<
     let record = reader.physical_resource::<Record>(&server).await?;
     let on_trial = record.is_some_and(|(_, record)| record.trial.is_some());
     Ok((on_trial && reader.count_signals(stack, &server).await? == 0).then_some(server))
-}
-
-/// As in Heat, every one of the user's policies must allow the resource.
-async fn may_read(reader: &mut Reader, stack: Uuid, user: &str, resource: &str) -> Result<bool, Error> {
-    let spec = |record: Record| record.current?.spec;
-    let user = reader.physical_resource(user).await?.and_then(|(_, user)| spec(user));
-    let Some(Spec::User { policies }) = user else { return Ok(false) };
-    for policy in policies {
-        let policy = reader.resource(stack, &policy).await?.and_then(spec);
-        if !matches!(policy, Some(Spec::AccessPolicy { allowed }) if allowed.contains(resource)) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

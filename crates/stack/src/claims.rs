@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::net::Ipv4Addr;
 
+use undercroft_conductor::Conductor;
 use undercroft_model::{CTLPLANE, Network, ProvisionState};
 use undercroft_store::{Entry, Reader, Writer};
 use uuid::Uuid;
@@ -86,24 +87,29 @@ pub(crate) async fn claim(
     Ok(())
 }
 
-/// Lets go of those of the stack's `nodes` that no server has or is to get. Returns whether there were any.
+/// Lets go of those of the stack's `nodes` that no server has or is to get. Returns whether it let any go.
 pub(crate) async fn release_nodes(
     writer: &mut Writer,
+    conductor: &Conductor,
     records: &Records,
     nodes: impl Iterator<Item = Uuid>,
 ) -> Result<bool, Error> {
     let held: HashSet<Uuid> = records.versions().filter_map(Version::node).collect();
-    let spare = Vec::from_iter(nodes.filter(|node| !held.contains(node)));
-    for node in &spare {
-        let Some(mut node) = writer.node(*node).await? else { continue };
+    let mut released = false;
+    for node in Vec::from_iter(nodes.filter(|node| !held.contains(node))) {
+        let Some(mut node) = writer.node(node).await? else { continue };
         // A node that was left unwiped may still be using its address.
         if node.state == ProvisionState::Available {
+            conductor.dismiss(writer, &mut node).await?;
+            if node.busy {
+                continue;
+            }
             writer.release_addresses(node.id).await?;
         }
-        node.stack = None;
+        (node.stack, released) = (None, true);
         writer.save_node(&mut node).await?;
     }
-    Ok(!spare.is_empty())
+    Ok(released)
 }
 
 /// Reserves the addresses of `server`, which is left unwiped and may go on using them, for its node.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use undercroft_conductor::{Request, Requester, Trail};
@@ -22,6 +22,10 @@ const RETRY_PAUSE: Duration = Duration::from_secs(2);
 const SAFETY_NET: Duration = Duration::from_secs(30);
 /// Lets a burst of changes share one round.
 const BREATH: Duration = Duration::from_millis(20);
+/// A round reads the whole stack, and keeps every other writer out meanwhile. So a large one rests this many times as
+/// long as it has worked, up to a limit.
+const REST: u32 = 8;
+const LONGEST_REST: Duration = Duration::from_secs(2);
 /// How long a TCP probe waits for an answer, and before the next one.
 const PROBE_TIME: Duration = Duration::from_secs(1);
 
@@ -45,6 +49,7 @@ impl Stacks {
         loop {
             let answered = probe(&run).await;
             let mut writer = self.store.write().await?;
+            let began = Instant::now();
             if writer.leased::<Operation>(lease).await?.is_none() {
                 return Ok(());
             }
@@ -64,6 +69,7 @@ impl Stacks {
                 return Ok(writer.commit().await?);
             }
             writer.commit().await?;
+            let rested = Instant::now() + (began.elapsed() * REST).min(LONGEST_REST);
             let probing = run.operation.probe_port.is_some() && run.unproven().next().is_some();
             let left = run
                 .next_deadline()
@@ -71,7 +77,7 @@ impl Stacks {
             changes
                 .changed(left.unwrap_or(SAFETY_NET).min(if probing { PROBE_TIME } else { SAFETY_NET }))
                 .await;
-            tokio::time::sleep(BREATH).await;
+            tokio::time::sleep_until(rested.max(Instant::now() + BREATH).into()).await;
         }
     }
 
@@ -96,7 +102,9 @@ impl Stacks {
             if let Some(need) = need {
                 self.meet(writer, run, blueprint, need, facts.now).await?;
             }
-            acted |= claims::release_nodes(writer, &run.records, facts.nodes.keys().copied()).await?;
+            acted |=
+                claims::release_nodes(writer, &self.conductor, &run.records, facts.nodes.keys().copied())
+                    .await?;
             if acted {
                 facts = gather(writer, run).await?;
             } else if run.changes.events.len() == events {
@@ -139,6 +147,10 @@ impl Stacks {
                 Ok(())
             }
             Task::Ask(node, requests) => self.ask(writer, stack, node, requests).await,
+            Task::Try(node, request) => match self.ask(writer, stack, node, vec![request]).await {
+                failed @ Err(undercroft_conductor::Error::Store(_)) => failed,
+                _ => Ok(()),
+            },
             Task::Quarantine(node, reason) => match own_node(writer, stack, node).await {
                 Ok(mut node) => self.conductor.quarantine(writer, &mut node, reason).await,
                 Err(error) => Err(error),

@@ -15,6 +15,7 @@ mod kinds;
 mod mime;
 mod packed;
 mod plan;
+mod policies;
 mod proposal;
 mod record;
 mod run;

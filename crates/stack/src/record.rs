@@ -43,6 +43,8 @@ pub(crate) struct Record {
     pub(crate) in_flight: bool,
     /// Its node may have been powered off, for a replacement or a rebuild that has not begun.
     pub(crate) fenced: bool,
+    /// The planned version's node has been asked to take its image ahead of the deploy.
+    pub(crate) written_early: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -216,6 +218,7 @@ impl Record {
             leave: false,
             in_flight: false,
             fenced: false,
+            written_early: false,
         }
     }
 

@@ -12,6 +12,7 @@ use undercroft_store::{Reader, Store, Work, Writer};
 use uuid::Uuid;
 
 use crate::plan::{Inventory, check_sharing};
+use crate::policies::Policies;
 use crate::proposal::{Accepted, Proposal, find_server};
 use crate::record::Records;
 use crate::run::{Operation, Run};
@@ -28,12 +29,20 @@ pub struct Settings {
     pub life_timeout: Duration,
     /// A TCP port on which an accepted connection counts as life.
     pub probe_port: Option<u16>,
+    /// Whether a server that waits for others gets its image meanwhile.
+    pub write_early: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         // A large server's POST can take 15 minutes.
-        Self { node_url: None, vlans: None, life_timeout: Duration::from_secs(30 * 60), probe_port: None }
+        Self {
+            node_url: None,
+            vlans: None,
+            life_timeout: Duration::from_secs(30 * 60),
+            probe_port: None,
+            write_early: true,
+        }
     }
 }
 
@@ -49,6 +58,7 @@ impl Settings {
             max_unavailable: 1,
             probe_port: self.probe_port,
             life_timeout: self.life_timeout,
+            writes_early: self.write_early,
             replace: None,
             halted: None,
             node_url: self.node_url.clone().unwrap_or_default(),
@@ -61,11 +71,12 @@ pub struct Stacks {
     pub(crate) store: Store,
     pub(crate) conductor: Arc<Conductor>,
     pub(crate) settings: Settings,
+    pub(crate) policies: Policies,
 }
 
 impl Stacks {
     pub fn new(store: Store, conductor: Arc<Conductor>, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { store, conductor, settings })
+        Arc::new(Self { store, conductor, settings, policies: Policies::default() })
     }
 
     /// Carries out stack operations until dropped. What is cut short is taken up at the next start.

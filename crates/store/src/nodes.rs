@@ -47,6 +47,16 @@ impl Reader {
         self.load_nodes(nodes_where!("1 = 1")).await
     }
 
+    /// At most `count`, beginning with `first` if there is such a node.
+    pub async fn some_nodes(&mut self, first: Option<Uuid>, count: usize) -> Result<Vec<Node>, Error> {
+        let query = nodes_where!(
+            "node.id IN (SELECT id FROM node WHERE position >= COALESCE((SELECT position FROM node WHERE id = $1), 0)
+                         ORDER BY position LIMIT $2)"
+        );
+        let count = i64::try_from(count).unwrap_or(i64::MAX);
+        self.load_nodes(query.bind(text(first.unwrap_or_default())).bind(count)).await
+    }
+
     pub async fn node(&mut self, id: Uuid) -> Result<Option<Node>, Error> {
         Ok(self.load_nodes(nodes_where!("node.id = $1").bind(text(id))).await?.pop())
     }
@@ -234,6 +244,7 @@ impl Writer {
     /// Deletes the node with its ports, port groups, allocation, addresses and timeline.
     pub async fn delete_node(&mut self, id: Uuid) -> Result<(), Error> {
         self.changed_nodes.insert(id);
+        self.topics.insert(id);
         self.run(sqlx::query("DELETE FROM event WHERE node_id = $1").bind(text(id))).await?;
         self.run(sqlx::query("DELETE FROM node WHERE id = $1").bind(text(id))).await.map(drop)
     }

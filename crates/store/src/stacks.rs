@@ -104,6 +104,14 @@ impl Reader {
             .map(|(_, record)| record))
     }
 
+    /// A text that no other record has, nor this one once it is stored again: it begins with its random nonce.
+    pub async fn resource_stamp(&mut self, stack: Uuid, name: &str) -> Result<Option<String>, Error> {
+        let query = sqlx::query(
+            "SELECT substr(sealed_record, 1, 40) AS stamp FROM resource WHERE stack_id = $1 AND name = $2",
+        );
+        self.first(query.bind(text(stack)).bind(text(name))).await?.map(|row| row.text("stamp")).transpose()
+    }
+
     /// The resource with this physical id, and its stack.
     pub async fn physical_resource<T: DeserializeOwned>(
         &mut self,

@@ -65,6 +65,7 @@ struct Stacks {
     vlans: Option<Vlans>,
     life_timeout: Option<NonZeroU32>,
     probe_port: Option<NonZeroU16>,
+    write_early: Option<bool>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -155,12 +156,13 @@ impl Config {
     }
 
     pub(crate) fn stack_settings(&self) -> undercroft_stack::Settings {
-        let Stacks { vlans, life_timeout, probe_port } = self.stacks;
+        let Stacks { vlans, life_timeout, probe_port, write_early } = self.stacks;
         undercroft_stack::Settings {
             node_url: self.ctlplane.as_ref().map(|ctlplane| format!("http://{}", ctlplane.http())),
             vlans: vlans.map(|Vlans { start, end }| start..=end),
             life_timeout: seconds(life_timeout, undercroft_stack::Settings::default().life_timeout),
             probe_port: probe_port.map(NonZeroU16::get),
+            write_early: write_early.unwrap_or(true),
         }
     }
 

@@ -12,14 +12,19 @@ const CTLPLANE: &str = "[ctlplane]\ninterface = 'ctlplane'\naddress = '198.18.0.
                         pool = { start = '198.18.0.10', end = '198.18.0.99' }\n";
 
 impl Site {
-    /// Available sim machines, the images `small` and `large`, and a server whose file begins with `config`.
-    pub fn with_own_server(nodes: usize, config: &str) -> Self {
+    /// `undercroft lab up --no-server` with these options. Every command runs in its network.
+    pub fn rack(options: &str) -> Self {
         let mut site = Self::new();
-        let mut lab =
-            site.command(&format!("lab up --no-server --json --dir lab --machines sim --nodes {nodes}"));
+        let mut lab = site.command(&format!("lab up --no-server --json --dir lab {options}"));
         let list =
             first_line(site.rack.insert(lab.stdout(Stdio::piped()).stderr(site.log()).spawn().unwrap()));
         assert!(!list.is_empty(), "{}", site.read("log"));
+        site
+    }
+
+    /// Available sim machines, the images `small` and `large`, and a server whose file begins with `config`.
+    pub fn with_own_server(nodes: usize, config: &str) -> Self {
+        let mut site = Self::rack(&format!("--machines sim --nodes {nodes}"));
         site.write("config.toml", format!("{config}\n{CTLPLANE}"));
         site.url = format!("http://{LISTEN}");
         site.start();
@@ -28,6 +33,8 @@ impl Site {
         site.run("node import lab/instackenv.json").succeeded();
         let names = Vec::from_iter((0..nodes).map(|index| format!("node{index}")));
         site.run(&format!("node provide {} --yes", names.join(" "))).succeeded();
+        // Their agents would stand by.
+        site.run(&format!("node power {} off --yes", names.join(" "))).succeeded();
         site.add_image("small", "");
         site.add_large_image("large");
         site

@@ -120,3 +120,22 @@ fn full_a_machine_known_only_by_its_ipmi_address_is_found_and_inspected() {
     assert_says(&hardware, &["52:54:00:1a:00:00", "port node0 of lab-switch", "/dev/vda (10 GiB"]);
     assert!(site.is_blank("node0"));
 }
+
+#[test]
+#[ignore = "run by cargo xtask interop"]
+fn full_one_boot_inspects_deploys_and_starts_the_system_under_bios_or_secure_boot() {
+    let site = Site::lab("--nodes 2 --machine node1:secure-boot=true --set conductor.kexec_probe_port=9");
+    for verb in ["set --capability kexec=true", "manage", "inspect", "provide --yes"] {
+        site.run(&format!("node {verb} node0 node1")).succeeded();
+    }
+    deploy(&site, &["node0", "node1"], "overcloud-compute");
+    for node in ["node0", "node1"] {
+        assert_eq!(
+            site.history(node),
+            ["netboot", "wipe", "wiped", "write", "written"],
+            "{}",
+            site.console(node)
+        );
+        assert_says(&timeline(&site, node), &["loaded /vmlinuz", "starting the system by kexec"]);
+    }
+}

@@ -187,7 +187,10 @@ def node_lists(api: Api) -> None:
 
 def catalog(api: Api, image: bytes) -> None:
     api.call("importImage", 400, image, name="tried", format="qcow2")
-    api.call("importImage", 201, image, name="tried", format="raw", max_gib=1)
+    digest = api.call("importImage", 201, image, name="tried", format="raw", max_gib=1)["digest"]
+    manifest = json.loads(api.call("getManifest", 200, digest=digest))
+    assert api.call("getChunk", 200, digest=manifest["chunks"][0]["digest"])
+    api.call("getChunk", 404, digest=digest)
     assert api.call("listImages", 200)["images"]
     api.call("deleteImage", 204, name="tried")
 

@@ -154,29 +154,11 @@ const MCP_HOSTS: [(&str, u8); 17] = [
     ("cmp001", 101), ("cmp002", 102), ("cmp003", 103), ("cmp004", 104),
 ];
 
-fn supply_what_mcp_names(site: &Site) {
-    for image in ["ubuntu-vcp-2019", "cfg01-day01-2019", "system.foundation"] {
-        site.add_image(image, "");
-    }
-    site.write("drive.iso", [7; 4096]);
-    site.write("key.pub", "ssh-ed25519 AAAAC3Nz mcp\n");
-    site.run("image import cfg01.genie-config-drive.iso drive.iso").succeeded();
-    site.run("key add system_key_8133 key.pub").succeeded();
-    site.run("network create public --cidr 198.51.100.0/24 --external --vlan 50").succeeded();
-    let environment =
-        std::fs::read_to_string(corpus("templates/mcp-k8s/_heat_environments/eu-cloud.env")).unwrap();
-    for flavor in
-        BTreeSet::from_iter(environment.lines().filter_map(|line| Some(line.split_once("_flavor: ")?.1)))
-    {
-        site.run(&format!("flavor create {flavor}")).succeeded();
-    }
-}
-
 #[test]
 #[ignore = "run by cargo xtask interop"]
 fn mcp_k8s() {
     let site = Site::lab("--machines sim --nodes 17 --disk 12");
-    supply_what_mcp_names(&site);
+    site.supply_what_mcp_names(&corpus("templates/mcp-k8s"), |name| site.add_image(name, ""));
     let sources = "-t heat-cicd-k8s-genie/underlay.hot -e _heat_environments/eu-cloud.env";
     create(&site, "mcp-k8s", &format!("{sources} -P env_name=genie -P mcp_version=2019"));
     let types: Vec<Value> = site.column("stack resources s", "resource_type");

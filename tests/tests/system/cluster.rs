@@ -26,6 +26,7 @@ fn a_deploy_outlives_the_server_that_was_doing_it() {
     let cluster = Cluster::start("--nodes 5", QUICK_SYNC, &[DEFAULT; 3]);
     let (site, nodes) = (&cluster.site, ["node0", "node1", "node2", "node3"]);
     cluster.run(1, "node import lab/instackenv.json --provide --yes").succeeded();
+    cluster.run(1, "node power --all off --yes").succeeded();
     site.run("lab image overcloud-compute disk.img --machines sim").succeeded();
     cluster.run(2, "image import overcloud-compute disk.img").succeeded();
 

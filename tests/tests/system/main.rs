@@ -19,6 +19,7 @@ mod manners;
 mod metadata;
 mod node_lists;
 mod nodes;
+mod one_boot;
 #[path = "../../../crates/store/tests/store/postgres.rs"]
 mod postgres;
 mod qemu;
@@ -30,6 +31,7 @@ mod stacks;
 mod tls;
 mod updates;
 mod why;
+mod writing;
 
 use serde_json::Value;
 use undercroft_tests::{Site, project};

@@ -5,7 +5,7 @@ use undercroft_tests::{Ran, Site, eventually, project};
 
 #[test]
 fn a_node_goes_from_a_list_to_active_and_back() {
-    let site = Site::lab("--machines sim --nodes 2");
+    let site = Site::lab("--machines sim --nodes 2 --set conductor.standby=0");
     for node in ["node0", "node1"] {
         site.run(&format!("node delete {node}")).succeeded();
     }

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use undercroft_disk::{Esp, Manifest, read_mark, room};
-use undercroft_model::agent::{Deploy, Status};
+use undercroft_disk::{Esp, Manifest, Reuse, read_mark, room};
+use undercroft_model::agent::{Deploy, Part, Status};
 use undercroft_model::{Disk, Hint, Hints, Layout, NoRootDisk, RootDemand, choose_root_disk, is_spared};
 use uuid::Uuid;
 
-use super::{Failure, Job, names, open};
+use super::{Failure, HeadStart, Job, names, open};
 use crate::efi;
 
 struct Target {
@@ -21,8 +21,18 @@ struct Target {
     previous: Option<Disk>,
 }
 
+pub(super) struct Written {
+    pub message: String,
+    pub disk: Disk,
+    pub image_bytes: u64,
+}
+
 impl Job<'_> {
-    pub(super) async fn deploy(&mut self, deploy: &Deploy) -> Result<String, Failure> {
+    pub(super) async fn deploy(
+        &mut self,
+        deploy: &Deploy,
+        found: Option<HeadStart>,
+    ) -> Result<Written, Failure> {
         let manifest = Manifest::fetch(self.server, deploy.image).await?;
         let Target { disk, record, reason, mark, previous } = self.choose(deploy, &manifest).await?;
         self.step(format!("chose {disk}: {reason}")).await?;
@@ -32,6 +42,14 @@ impl Job<'_> {
         if !named && let Some(kind) = device.shared_filesystem().await? {
             return Err(Failure::SharedRoot(disk.name, kind));
         }
+        let reuse = if found.is_some_and(|found| found.disk == disk && found.image == deploy.image) {
+            Reuse::Root
+        } else if previous.as_ref() == Some(&disk) || deploy.part == Part::Rest {
+            Reuse::Matching
+        } else {
+            Reuse::Nothing
+        };
+        let image_bytes = manifest.bytes();
         let prepared = device.prepare(manifest, deploy, self.server).await?.marked(mark);
         let (total, ephemeral) = (prepared.bytes(), prepared.ephemeral().to_vec());
         let uefi = match &self.machine.efi_variables {
@@ -49,14 +67,26 @@ impl Job<'_> {
         let cleared = prepared.clear().await?;
         self.report(layout(true)).await?;
 
-        let done = AtomicU64::new(0);
-        let write = cleared.write(self.server, |bytes| done.store(bytes, Ordering::Relaxed));
-        self.with_progress(|| done.load(Ordering::Relaxed), total, write).await??;
+        let (done, mib) = (AtomicU64::new(0), total.div_ceil(1 << 20));
+        let (count, progress) =
+            (|| done.load(Ordering::Relaxed), |bytes| done.store(bytes, Ordering::Relaxed));
+        if deploy.part == Part::Early {
+            self.with_progress(count, total, cleared.write_early(self.server, reuse, progress)).await??;
+            let message = format!("put {mib} MiB on {} ahead of its deploy", disk.name);
+            return Ok(Written { message, disk, image_bytes });
+        }
+        let kept = self.with_progress(count, total, cleared.write(self.server, reuse, progress)).await??;
         if let Some((variables, esp)) = uefi {
             self.step(add_boot_entry(variables, &esp, &disk).await?).await?;
         }
         let spared = if deploy.preserved.is_empty() { "" } else { ", sparing the ephemeral data" };
-        Ok(format!("wrote {} MiB and the config drive to {}{spared}", total.div_ceil(1 << 20), disk.name))
+        let kept = if kept == 0 {
+            String::new()
+        } else {
+            format!("; {} MiB were there already", kept.div_ceil(1 << 20))
+        };
+        let message = format!("wrote {mib} MiB and the config drive to {}{spared}{kept}", disk.name);
+        Ok(Written { message, disk, image_bytes })
     }
 
     /// Keeps the last deploy from booting, unless its disk may since have been given other data.

@@ -9,16 +9,24 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use undercroft_disk::Device;
-use undercroft_model::agent::{Order, Report, Status, Task};
-use undercroft_model::{Disk, Hardware};
+use undercroft_model::agent::{Order, Part, Report, Status, Task, Then};
+use undercroft_model::{Digest, Disk, Hardware};
 use uuid::Uuid;
 
+use self::deploy::Written;
 use self::failure::Failure;
 use crate::server::Server;
 use crate::{Error, Machine, lldp};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 const SCAN_INTERVAL: Duration = Duration::from_millis(250);
+
+/// A root image that the last task has written early, and that nothing has touched since.
+#[derive(PartialEq)]
+pub(crate) struct HeadStart {
+    disk: Disk,
+    image: Digest,
+}
 
 struct Job<'a> {
     server: &'a Server,
@@ -31,20 +39,33 @@ struct Job<'a> {
 }
 
 /// Returns the order's outcome, which the caller reports.
-pub(crate) async fn carry_out(server: &Server, machine: &Machine, order: &Order) -> Status {
+pub(crate) async fn carry_out(
+    server: &Server,
+    machine: &Machine,
+    order: &Order,
+    head_start: &mut Option<HeadStart>,
+) -> Status {
     let (disks, deadline) = (machine.hardware.disks.clone(), Instant::now() + machine.patience);
     let mut job = Job { server, machine, order: order.id, disks, deadline };
     job.send_log().await;
+    let (found, mut starts) = (head_start.take(), false);
     let result = match &order.task {
         Task::Inspect => job.inspect().await,
-        Task::Deploy(deploy) => job.deploy(deploy).await,
+        Task::Deploy(deploy) => match job.deploy(deploy, found).await {
+            Ok(Written { message, disk, image_bytes }) => {
+                starts = order.then == Then::Kexec && job.load_system(&disk, image_bytes).await;
+                *head_start = (deploy.part == Part::Early).then_some(HeadStart { disk, image: deploy.image });
+                Ok(message)
+            }
+            Err(failure) => Err(failure),
+        },
         Task::Wipe(wipe) => job.wipe(wipe).await,
     };
     job.send_log().await;
     match result {
         Ok(message) => {
             server.say(&message);
-            Status::Done { message }
+            if starts { Status::Starting { message } } else { Status::Done { message } }
         }
         Err(failure) => {
             server.say(&format!("failed: {failure}"));
@@ -72,6 +93,17 @@ impl Job<'_> {
         self.report(Status::Inspected { hardware: Box::new(Hardware { nics, disks, ..hardware.clone() }) })
             .await?;
         Ok(summary)
+    }
+
+    /// Whether it could. A refusal needs no handling here, since the next report meets it too.
+    async fn load_system(&self, disk: &Disk, image_bytes: u64) -> bool {
+        let loaded = (self.machine.load_system)(disk, image_bytes);
+        let message = match &loaded {
+            Ok(system) => format!("loaded {system}"),
+            Err(why) => format!("the machine will be rebooted instead of a kexec: {why}"),
+        };
+        let _ = self.step(message).await;
+        loaded.is_ok()
     }
 
     /// Decides from the disks that are there now, and again while a late one may make the difference.

@@ -45,7 +45,7 @@ async fn a_preserving_rebuild_keeps_to_its_disk_and_spares_the_data() {
     assert!(reports[0].contains("does not hold the ephemeral partition"), "{reports:?}");
 
     let reports = bench.run(order(Task::Deploy(Deploy { root_device: [].into(), ..rebuild }))).await;
-    assert!(reports[1].ends_with("to b, sparing the ephemeral data"), "{reports:?}");
+    assert!(reports[1].contains("to b, sparing the ephemeral data"), "{reports:?}");
     assert!(bench.script().layouts.iter().all(|reported| *reported == layout));
     assert!(
         fs::read(bench.path("b")).unwrap()[DATA_AT..][..2 << 20] == vec![1; 2 << 20] && bench.untouched("a")
@@ -91,7 +91,7 @@ async fn twin_disks_that_swap_names_are_told_apart_by_the_mark() {
             |layout| order(Task::Deploy(Deploy { previous: Some(layout), keep_disk: true, ..first.clone() }));
         for _ in 0..2 {
             let reports = bench.run_on(machine_with(&twins), rebuild(layout.clone())).await;
-            assert!(reports[1].ends_with("config drive to b"), "{reports:?}");
+            assert!(reports[1].contains("config drive to b;"), "{reports:?}");
         }
         let reports = bench.run_on(machine_with(&twins[..1]), rebuild(layout.clone())).await;
         assert!(reports[0].contains("which is not there"), "{reports:?}");
@@ -139,7 +139,7 @@ async fn an_unchanged_name_hint_follows_its_disk_when_names_swap() {
     for _ in 0..2 {
         let task = Task::Deploy(Deploy { previous: Some(layout), ..rebuild.clone() });
         let reports = bench.run_on(machine_with(&swapped), order(task)).await;
-        assert!(reports[1].ends_with("config drive to a") && bench.untouched("b"), "{reports:?}");
+        assert!(reports[1].contains("config drive to a;") && bench.untouched("b"), "{reports:?}");
         layout = bench.script().layouts.last().unwrap().clone();
     }
 }

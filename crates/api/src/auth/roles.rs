@@ -71,7 +71,7 @@ const TABLE: &[(Role, &str, &str)] = &[
          /api/v1/nodes/{node}/hardware /api/v1/nodes/{node}/sensors /api/v1/nodes/{node}/event-log",
     ),
     (Operator, "GET POST", "/api/v1/node-list /api/v1/nodes/{node}/console"),
-    (Operator, "GET", "/api/v1/nodes/{node}/console/log"),
+    (Operator, "GET", "/api/v1/nodes/{node}/console/log /api/v1/manifests/{digest} /api/v1/chunks/{digest}"),
     (Operator, "POST", "/api/v1/flavors /api/v1/keys /api/v1/networks"),
     (Operator, "PUT DELETE", "/api/v1/images/{name}"),
     (Operator, "DELETE", "/api/v1/flavors/{name} /api/v1/keys/{name} /api/v1/networks/{name}"),

@@ -105,7 +105,9 @@ fn promised(method: &Method, pattern: &str) -> Role {
     let has = |words: &str| pattern.split('/').any(|part| words.split(' ').any(|word| word == part));
     if has("tokens audit") {
         Admin
-    } else if method != Method::GET || has("outputs metadata template environment files console node-list") {
+    } else if method != Method::GET
+        || has("outputs metadata template environment files console node-list manifests chunks")
+    {
         Operator
     } else {
         Reader

@@ -95,5 +95,5 @@ pub(super) async fn prepare(
         (gib, _) => Vec::from_iter(gib.filter(|gib| *gib > 0).map(|gib| u64::from(gib) << 30)),
     };
     let volumes = sizes.into_iter().map(|bytes| Volume::Ephemeral { bytes }).collect();
-    Ok(Box::new(Deployment { image, image_name, volumes, least_bytes: 0, preserve_ephemeral, instance }))
+    Ok(Box::new(Deployment { volumes, preserve_ephemeral, instance, ..Deployment::of(image, image_name) }))
 }

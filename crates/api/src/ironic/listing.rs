@@ -44,6 +44,11 @@ impl Listing {
         Ok(Self { call, plural: shape.plural, selection, limit, marker, sort_key, descending })
     }
 
+    /// The marker and the limit, if the page is in the order of creation.
+    pub(super) fn window(&self) -> Option<(Option<Uuid>, usize)> {
+        (self.sort_key.is_none() && !self.descending).then_some((self.marker, self.limit))
+    }
+
     /// `all` is oldest first, and unfiltered, since the marker may have ceased to be `wanted`.
     pub(super) fn page<T>(
         &self,

@@ -77,18 +77,25 @@ pub(super) async fn list(State(site): State<Site>, mut call: Call) -> Result<Jso
     let (state, settings) = (by_state(&mut call)?, by_settings(&mut call)?);
     let conductor = call.text("conductor", 49)?.map(|name| name.to_lowercase());
     let listing = Listing::new(call, &NODE)?;
-    let nodes = site.store.read().await?.nodes().await?;
-    let servers = site.store.read().await?.site_servers().await?;
-    listing.page(
-        nodes,
-        |node| node.id,
-        |node| {
-            state(node)
-                && settings(node)
-                && (conductor.is_none() || conductor.as_ref() == view::conductor(node, &servers))
-        },
-        |node| shown(node, &servers, &listing.call),
-    )
+    let mut reader = site.store.read().await?;
+    let servers = reader.site_servers().await?;
+    let wanted = |node: &Node| {
+        state(node)
+            && settings(node)
+            && (conductor.is_none() || conductor.as_ref() == view::conductor(node, &servers))
+    };
+    // The next few make the page, unless a filter takes some of them out.
+    let next = match listing.window() {
+        Some((marker, limit)) => Some(reader.some_nodes(marker, limit + 1).await?)
+            .filter(|next| next.len() <= limit || next.iter().all(wanted)),
+        None => None,
+    };
+    let nodes = match next {
+        Some(next) => next,
+        None => reader.nodes().await?,
+    };
+    drop(reader);
+    listing.page(nodes, |node| node.id, wanted, |node| shown(node, &servers, &listing.call))
 }
 
 pub(super) async fn of_chassis(site: State<Site>, call: Call, Path(id): Path<String>) -> Result<Json<Value>> {

@@ -137,6 +137,7 @@ pub(crate) fn node(node: &Node, servers: &Servers, origin: &Origin) -> Value {
             "ctlplane_address": node.address,
             "stack_id": node.stack,
             "discovered": node.findings.discovered,
+            "standby_until": time(node.findings.standby.map(|standby| standby.until)),
             "ephemeral_partitions": node.layout.as_ref().map_or(0, |layout| layout.ephemeral.len()),
         },
         "conductor_group": settings.group(),

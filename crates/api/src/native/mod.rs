@@ -14,7 +14,7 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::{delete, get, post, put};
 use undercroft_model::{Flavor, Image, Key};
 
-use crate::{Site, limits};
+use crate::{Site, chunks, limits};
 
 pub(crate) fn router() -> Router<Site> {
     Router::new()
@@ -24,6 +24,8 @@ pub(crate) fn router() -> Router<Site> {
         .route("/audit", get(access::audit))
         .route("/images", get(catalog::list::<Image>))
         .route("/images/{name}", put(images::import).delete(catalog::delete::<Image>))
+        .route("/manifests/{digest}", get(chunks::manifest))
+        .route("/chunks/{digest}", get(chunks::chunk))
         .route("/flavors", get(catalog::list::<Flavor>).post(catalog::add_flavor))
         .route("/flavors/{name}", delete(catalog::delete::<Flavor>))
         .route("/keys", get(catalog::list::<Key>).post(catalog::add_key))

@@ -1,4 +1,4 @@
-//! The agent's three calls.
+//! The agent's calls.
 
 use std::net::SocketAddr;
 
@@ -24,11 +24,21 @@ pub(super) async fn register(
     Ok(Json(site.conductor.register(from.ip(), registration).await?))
 }
 
+pub(super) async fn stand_by(
+    State(site): State<Site>,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    Json(registration): Json<Registration>,
+) -> Result<Response> {
+    Ok(held(site.conductor.stand_by(from.ip(), registration).await?))
+}
+
 pub(super) async fn order(State(site): State<Site>, headers: HeaderMap) -> Result<Response> {
-    Ok(match site.conductor.order(token(&headers)).await? {
-        Some(order) => Json(order).into_response(),
-        None => StatusCode::NO_CONTENT.into_response(),
-    })
+    Ok(held(site.conductor.order(token(&headers)).await?))
+}
+
+/// The answer to a call that waits a while for one.
+fn held(answer: Option<impl serde::Serialize>) -> Response {
+    answer.map_or_else(|| StatusCode::NO_CONTENT.into_response(), |answer| Json(answer).into_response())
 }
 
 pub(super) async fn report(

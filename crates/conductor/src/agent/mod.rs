@@ -3,6 +3,9 @@
 mod orders;
 mod registration;
 mod reports;
+mod standby;
+
+use std::time::Duration;
 
 use subtle::ConstantTimeEq;
 use undercroft_store::{Lease, Operation, Reader};
@@ -10,6 +13,9 @@ use uuid::Uuid;
 
 use crate::job::{Agent, Boot, Job};
 use crate::{Conductor, Error};
+
+/// How long a call is held when there is nothing to do.
+const LONG_POLL: Duration = Duration::from_secs(20);
 
 /// An agent whose token was checked.
 struct Caller {

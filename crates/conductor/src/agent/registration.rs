@@ -14,21 +14,34 @@ use crate::{Conductor, Error, identity};
 impl Conductor {
     /// Issues the token for the boot that we ordered, once, to the node's own address.
     pub async fn register(&self, from: IpAddr, registration: Registration) -> Result<Welcome, Error> {
+        self.admit(from, registration, false).await
+    }
+
+    /// An agent that `stood_by` gets only a job that has recalled it, and no other agent gets that.
+    pub(super) async fn admit(
+        &self,
+        from: IpAddr,
+        registration: Registration,
+        stood_by: bool,
+    ) -> Result<Welcome, Error> {
         let Registration { boot_id, boot_mac: mac, hardware } = registration;
         let unexpected = || Error::NotFound(format!("no agent is expected from {mac} at {from}"));
         let mut writer = self.store.write().await?;
         let node = writer.node(self.node_at(from).ok_or_else(unexpected)?).await?;
         // Virtual media can boot a node whose MACs are not known yet.
         let is_its = |node: &Node| node.ports.is_empty() || node.ports.iter().any(|port| port.mac == mac);
-        let node = node.filter(|node| node.next_boot == NextBoot::Agent && is_its(node));
+        let node = node.filter(|node| (stood_by || node.next_boot == NextBoot::Agent) && is_its(node));
         let mut node = node.ok_or_else(unexpected)?;
         let Operation { lease, progress: mut job } =
             writer.operation::<Job>(node.id).await?.ok_or_else(unexpected)?;
         let vetted = self.vet(&node, &job, &hardware);
-        let boot = job.boot.as_mut().ok_or_else(unexpected)?;
+        let boot = job.boot.as_mut().filter(|boot| boot.recalled == stood_by).ok_or_else(unexpected)?;
         let token = self.token(node.id, boot.order, boot_id);
         let admitted = match boot.agent {
             Some(agent) if agent.boot_id == boot_id => return Ok(Welcome { token }),
+            _ if stood_by && !node.findings.standby.is_some_and(|standby| standby.is_of(boot_id)) => {
+                return Err(unexpected());
+            }
             Some(_) => Err(Failure::new(
                 Some(Fault::Boot),
                 "a second agent claimed this boot: the machine restarted, or another uses its MAC",
@@ -43,7 +56,8 @@ impl Conductor {
                     .record(Event::now(Some(node.id), EventKind::Agent, message).with_mark(Mark::Registered));
                 self.tracker.set(node.id, "running the agent", None);
                 self.add_ports(&mut writer, &mut node, &[mac], true).await?;
-                (node.hardware, node.findings.rebuilt_from) = (Some(hardware), None);
+                (node.hardware, node.findings.rebuilt_from, node.findings.standby) =
+                    (Some(hardware), None, None);
                 writer.save_node(&mut node).await?;
             }
             Err(failure) => {

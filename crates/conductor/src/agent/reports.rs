@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use undercroft_model::agent::{LOG_LINES, LogLine, Report, Status};
-use undercroft_model::{Cause, EventKind, Fault, NextBoot, Node, Severity};
+use undercroft_model::{Cause, Event, EventKind, EventSink, Fault, Mark, NextBoot, Node, Severity};
 use uuid::Uuid;
 
 use super::Caller;
@@ -33,11 +33,15 @@ impl Conductor {
             }
             Status::Done { message } => {
                 self.note(node, EventKind::Agent, Severity::Info, message);
-                self.conclude(token, Ok(())).await?;
+                self.conclude(token, Ok(()), false).await?;
+            }
+            Status::Starting { message } => {
+                self.note(node, EventKind::Agent, Severity::Info, message);
+                self.conclude(token, Ok(()), true).await?;
             }
             Status::Failed { message, fault, cause } => {
                 self.note(node, EventKind::Agent, Severity::Error, &message);
-                self.conclude(token, Err(failure(&message, fault, cause))).await?;
+                self.conclude(token, Err(failure(&message, fault, cause)), false).await?;
             }
         }
         Ok(())
@@ -75,9 +79,14 @@ impl Conductor {
     }
 
     /// Stores the first outcome; a repeated report changes nothing.
-    async fn conclude(&self, token: &str, mut outcome: Result<(), Failure>) -> Result<(), Error> {
+    async fn conclude(
+        &self,
+        token: &str,
+        mut outcome: Result<(), Failure>,
+        starts: bool,
+    ) -> Result<(), Error> {
         let mut writer = self.store.write().await?;
-        let Caller { lease, mut job, mut boot, .. } = self.authenticate(&mut writer, token).await?;
+        let Caller { lease, mut job, mut boot, agent } = self.authenticate(&mut writer, token).await?;
         if boot.outcome.is_some() {
             return Ok(());
         }
@@ -98,6 +107,19 @@ impl Conductor {
                 Err(reason) => outcome = Err(Failure::new(None, reason)),
             }
             writer.save_node(&mut node).await?;
+        }
+        // The agent goes on as soon as this is answered, and may be heard from before the worker's next step.
+        if outcome.is_ok() && (starts || job.ends_in_standby()) {
+            let mut node = writer.node(lease.subject).await?.ok_or(Error::Unauthorized)?;
+            let before = node.state;
+            node.findings.standby = job.standby(agent, &node, Timestamp::now(), &self.settings);
+            if starts && matches!(job.goal, Goal::Deploy { .. }) {
+                job.start_system(&mut node);
+                self.tracker.begin_boot(node.id);
+                let event = Event::now(Some(node.id), EventKind::Step, "starting the system by kexec");
+                self.tracker.record(event.with_mark(Mark::StartingSystem));
+            }
+            self.save(&mut writer, &mut node, before).await?;
         }
         boot.outcome = Some(outcome);
         job.boot = Some(boot);

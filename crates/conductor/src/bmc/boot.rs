@@ -72,12 +72,26 @@ impl Conductor {
     pub(super) async fn boot(&self, bmc: &mut Bmc, node: &Node, device: BootDevice) -> Result<(), BmcError> {
         // A repeated step finds the machine booting from that device, and a BMC may refuse changes meanwhile.
         if bmc.needs_starting().await? {
-            let mode = self.boot_mode(node, device);
-            let request = BootRequest { device, mode, persistent: device == BootDevice::Disk };
-            for warning in bmc.set_boot(request).await? {
-                self.warn(node, warning);
-            }
+            self.choose_device(bmc, node, device).await?;
         }
         bmc.ensure_power(PowerState::On).await
+    }
+
+    /// The disk for good, and any other device once.
+    pub(super) async fn choose_device(
+        &self,
+        bmc: &mut Bmc,
+        node: &Node,
+        device: BootDevice,
+    ) -> Result<(), BmcError> {
+        let request = BootRequest {
+            device,
+            mode: self.boot_mode(node, device),
+            persistent: device == BootDevice::Disk,
+        };
+        for warning in bmc.set_boot(request).await? {
+            self.warn(node, warning);
+        }
+        Ok(())
     }
 }

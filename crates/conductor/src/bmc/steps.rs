@@ -115,7 +115,15 @@ impl Conductor {
             Step::WindDown => self.wind_down(bmc, node).await,
             Step::Netboot => self.netboot(bmc, node).await?,
             Step::BootDisk => self.boot(bmc, node, BootDevice::Disk).await?,
+            Step::Recall => learned.power = Some(bmc.power_state().await?),
+            Step::StandBy | Step::PreferDisk => {
+                learned.ejected = node.media.is_some() && self.eject(bmc, node, BMC_TRIES).await;
+                if step == Step::PreferDisk {
+                    self.choose_device(bmc, node, BootDevice::Disk).await?;
+                }
+            }
             Step::FetchImage | Step::AwaitAgent | Step::AwaitOutcome | Step::AwaitRescue => {}
+            Step::AwaitRecall | Step::AwaitSystem => {}
         }
         Ok(())
     }

@@ -29,6 +29,9 @@ pub(crate) enum Goal {
         deployment: Box<Deployment>,
         rebuild: bool,
     },
+    WriteEarly {
+        deployment: Box<Deployment>,
+    },
     Adopt,
     Rescue,
     Unrescue,
@@ -46,6 +49,7 @@ impl Goal {
             Self::Provide { .. } => "provide",
             Self::Deploy { rebuild: false, .. } => "deploy",
             Self::Deploy { rebuild: true, .. } => "rebuild",
+            Self::WriteEarly { .. } => "prewrite",
             Self::Adopt => "adopt",
             Self::Rescue => "rescue",
             Self::Unrescue => "unrescue",
@@ -105,6 +109,10 @@ impl Job {
         let steps =
             [fetch.as_slice(), gently.then_some(WindDown).as_slice(), &RUN_AGENT, &[BootDisk]].concat();
         Self::new(Goal::Deploy { deployment, rebuild }, &steps)
+    }
+
+    pub(crate) fn write_early(deployment: Box<Deployment>) -> Self {
+        Self::new(Goal::WriteEarly { deployment }, &RUN_AGENT)
     }
 
     pub(crate) fn adopt() -> Self {

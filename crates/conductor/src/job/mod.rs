@@ -2,7 +2,9 @@
 
 mod goal;
 mod image;
+mod kexec;
 mod outage;
+mod standby;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -50,6 +52,14 @@ pub(crate) struct Boot {
     /// Whether it is left out of the count of boots, since the server was away during it.
     #[serde(default)]
     excused: bool,
+    /// Whether it is an earlier job's boot, whose agent has stood by.
+    pub(crate) recalled: bool,
+}
+
+impl Boot {
+    fn new() -> Self {
+        Self { order: Uuid::new_v4(), agent: None, outcome: None, excused: false, recalled: false }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -75,22 +85,39 @@ pub(crate) struct Job {
     pub(crate) candidate: Option<MacAddr>,
     /// Why the job will fail, once the machine that we booted is off again.
     pub(crate) failure: Option<Failure>,
+    /// Whether an agent stood by, at an address that it no longer needs.
+    ends_standby: bool,
+    /// Whether the system that was started by kexec has shown life.
+    pub(crate) has_system: bool,
 }
 
 impl Job {
     fn new(goal: Goal, steps: &[Step]) -> Self {
-        let (boot, boots, deadline, limit, inspects, candidate, failure) = Default::default();
+        let (boot, boots, deadline, limit, inspects, candidate, failure, ends_standby, has_system) =
+            Default::default();
         let steps = steps.iter().copied().collect();
-        Self { goal, steps, boot, boots, deadline, limit, inspects, candidate, failure }
+        Self {
+            goal,
+            steps,
+            boot,
+            boots,
+            deadline,
+            limit,
+            inspects,
+            candidate,
+            failure,
+            ends_standby,
+            has_system,
+        }
     }
 
     pub(crate) fn step(&self) -> Option<Step> {
         self.steps.front().copied()
     }
 
-    /// Whether the step under way is the power-off that comes before a boot from the network.
+    /// Whether the step under way is the last before an agent or a rescue system is called for.
     pub(crate) fn is_about_to_netboot(&self) -> bool {
-        self.steps.get(1) == Some(&Step::Netboot)
+        matches!(self.steps.get(1), Some(Step::Netboot | Step::AwaitRecall))
     }
 
     /// What the job will boot from the network, if anything.
@@ -105,7 +132,7 @@ impl Job {
     pub(crate) fn succeed(&mut self, node: &mut Node, now: Timestamp, settings: &Settings) {
         node.power = match self.steps.pop_front() {
             Some(Step::PowerOff | Step::SoftOff) => Some(PowerState::Off),
-            Some(Step::PowerOn | Step::Netboot | Step::BootDisk) => Some(PowerState::On),
+            Some(step) if step.powers_on() => Some(PowerState::On),
             _ => node.power,
         };
         self.enter(node, now, settings);
@@ -126,9 +153,11 @@ impl Job {
                 self.deadline = Some(waiting::after(now, settings.boot_timeout));
             }
             Some(Step::AwaitOutcome) => self.start_work(now, settings),
-            Some(Step::PowerOff) => self.end_boot(node),
+            Some(Step::PowerOff | Step::StandBy) => self.end_boot(node),
+            Some(Step::AwaitRecall) => self.recall(node, now),
+            Some(Step::AwaitSystem) => self.deadline = Some(waiting::after(now, settings.kexec_timeout)),
             Some(Step::BootDisk) => node.next_boot = NextBoot::Disk,
-            Some(Step::FetchImage | Step::Verify | Step::Survey) => {}
+            Some(Step::FetchImage | Step::Verify | Step::Survey | Step::Recall | Step::PreferDisk) => {}
             Some(Step::PowerOn | Step::SoftOff | Step::WindDown) => {}
             None => self.finish(node),
         }
@@ -136,7 +165,7 @@ impl Job {
 
     fn order_boot(&mut self, node: &mut Node) {
         node.next_boot = self.ramdisk();
-        self.boot = Some(Boot { order: Uuid::new_v4(), agent: None, outcome: None, excused: false });
+        self.boot = Some(Boot::new());
         self.boots += 1;
     }
 
@@ -146,11 +175,26 @@ impl Job {
         self.end_boot(node);
     }
 
+    /// Takes the long way, after [`Waiting::Unanswered`], and says which that is.
+    pub(crate) fn fall_back(&mut self, node: &mut Node, settings: &Settings) -> String {
+        if self.step() == Some(Step::AwaitRecall) {
+            self.boot_instead(node);
+            return "booting another agent: the one that stood by is gone".into();
+        }
+        self.reboot_instead();
+        format!(
+            "rebooting: within {} s of its kexec, the system did not poll, signal or answer on port {}",
+            settings.kexec_timeout.as_secs(),
+            settings.kexec_probe_port
+        )
+    }
+
     /// Ends the job. A machine that we booted is powered off first, so that nothing goes on writing to its
     /// disk or using its address.
     pub(crate) fn fail(&mut self, node: &mut Node, failure: Failure) {
         self.failure.get_or_insert(failure);
         self.steps.clear();
+        node.findings.standby = None;
         if self.boot.is_some() && !matches!(self.goal, Goal::Discover) {
             self.steps.push_back(Step::PowerOff);
             self.end_boot(node);
@@ -165,9 +209,10 @@ impl Job {
             Goal::Discover | Goal::Inspect | Goal::Clean { .. } | Goal::Provide { .. } => {
                 self.failure.is_none()
             }
+            Goal::Power => self.ends_standby && self.failure.is_none(),
             _ => false,
         };
-        self.steps.is_empty() && idle && node.stack.is_none()
+        self.steps.is_empty() && idle && node.stack.is_none() && node.findings.standby.is_none()
     }
 
     fn end_boot(&mut self, node: &mut Node) {
@@ -181,7 +226,7 @@ impl Job {
         node.fault = self.failure.as_ref().and_then(|failure| failure.fault);
         (node.target_state, node.target_power) = (None, None);
         match (&self.goal, &self.failure) {
-            (Goal::Power, _) => {}
+            (Goal::Power | Goal::WriteEarly { .. }, _) => {}
             (Goal::Discover, _) => {
                 self.end_boot(node);
                 apply(node, Trigger::Discovered);

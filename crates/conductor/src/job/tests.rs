@@ -15,18 +15,7 @@ fn node(state: ProvisionState) -> Node {
 }
 
 fn deploy() -> Job {
-    Job::deploy(
-        Box::new(Deployment {
-            image: crate::ImageSource::Unneeded,
-            volumes: Vec::new(),
-            least_bytes: 0,
-            preserve_ephemeral: false,
-            image_name: "i".into(),
-            instance: Default::default(),
-        }),
-        false,
-        false,
-    )
+    Job::deploy(Box::new(Deployment::of(crate::ImageSource::Unneeded, "i".into())), false, false)
 }
 
 /// Lets `count` steps succeed, storing and reloading the job between them, and lists the node's states.
@@ -153,4 +142,22 @@ fn a_machine_that_loses_its_power_starts_over_while_it_has_boots_left() {
     assert!(!job.lose_power(&mut node, &settings));
     assert_eq!(run(&mut job, &mut node, 1), [DeployFailed]);
     assert!(node.last_error.unwrap().contains("lost its power"));
+}
+
+#[test]
+fn a_deploy_by_kexec_ends_with_its_systems_first_sign_of_life_or_in_a_reboot() {
+    let settings = Settings::default();
+    let (mut job, mut node) = (deploy(), node(Deploying));
+    run(&mut job, &mut node, 3);
+    assert!(!job.awaits_system(), "whatever calls now is the old system");
+    job.start_system(&mut node);
+    assert!(job.awaits_system() && node.next_boot == NextBoot::Disk);
+    assert_eq!(run(&mut job, &mut node, 2), [Deploying, Deploying]);
+
+    let late = NOW + settings.kexec_timeout + Duration::from_secs(1);
+    assert_eq!(Job { has_system: true, ..job.clone() }.waiting(late, &settings), Waiting::Over(Ok(())));
+    assert_eq!(job.waiting(late, &settings), Waiting::Unanswered);
+    job.fall_back(&mut node, &settings);
+    assert_eq!(job.steps, [Step::WindDown, Step::PowerOff, Step::BootDisk]);
+    assert_eq!((run(&mut job, &mut node, 3)[2], node.next_boot), (Active, NextBoot::Disk));
 }

@@ -17,6 +17,8 @@ pub(crate) enum Waiting {
     BootAgain,
     /// It did not come in any of its boots.
     Silent,
+    /// An agent that stood by, or a system that was started by kexec, has not been heard from.
+    Unanswered,
 }
 
 pub(super) fn after(now: Timestamp, limit: Duration) -> Timestamp {
@@ -27,14 +29,23 @@ impl Job {
     pub(crate) fn waiting(&self, now: Timestamp, settings: &Settings) -> Waiting {
         let boot = self.boot.as_ref();
         let booting = self.step() != Some(Step::AwaitOutcome);
+        let left = self.deadline.and_then(|deadline| Duration::try_from(deadline.duration_since(now)).ok());
+        if self.step() == Some(Step::AwaitSystem) {
+            return if self.has_system {
+                Waiting::Over(Ok(()))
+            } else {
+                left.map_or(Waiting::Unanswered, Waiting::Still)
+            };
+        }
         if let Some(outcome) = boot.and_then(|boot| boot.outcome.clone()) {
             return Waiting::Over(outcome);
         }
         if booting && boot.is_some_and(|boot| boot.agent.is_some()) {
             return Waiting::Over(Ok(()));
         }
-        match self.deadline.and_then(|deadline| Duration::try_from(deadline.duration_since(now)).ok()) {
+        match left {
             Some(left) => Waiting::Still(left),
+            None if self.step() == Some(Step::AwaitRecall) => Waiting::Unanswered,
             None if booting && self.may_boot(settings) => Waiting::BootAgain,
             None if booting => Waiting::Silent,
             // A slow server would explain this as well as a slow disk.
@@ -45,7 +56,8 @@ impl Job {
     }
 
     pub(super) fn may_boot(&self, settings: &Settings) -> bool {
-        self.boots < settings.boot_attempts && !matches!(self.goal, Goal::Discover)
+        // The deploy that follows an early write has all its own tries.
+        self.boots < settings.boot_attempts && !matches!(self.goal, Goal::Discover | Goal::WriteEarly { .. })
     }
 
     /// Why a [`Waiting::Silent`] job fails.

@@ -13,6 +13,7 @@ fn phase_after(mark: Mark) -> Option<&'static str> {
         Mark::AskingBmc => "BMC",
         Mark::PoweringOff => "power off",
         Mark::Netbooting | Mark::BootingDisk => "power on",
+        Mark::StartingSystem => "kexec",
         Mark::PoweredOn => "firmware",
         Mark::Directed | Mark::Offered => "DHCP",
         Mark::Leased => "loader download",
@@ -89,7 +90,7 @@ impl Operation {
             Some(mark) => {
                 if let Some(name) = phase_after(mark) {
                     self.reached = mark.is_milestone().then_some(mark);
-                    self.boots_disk = mark == Mark::BootingDisk;
+                    self.boots_disk = matches!(mark, Mark::BootingDisk | Mark::StartingSystem);
                     self.begin_phase(name, event.at);
                 }
             }

@@ -51,7 +51,7 @@ impl Trail {
                 let earlier = Some(Box::new(std::mem::take(self).furthest()));
                 *self = Self { ordered_at: Some(event.at), earlier, ..Self::default() };
             }
-            Some(Mark::BootingDisk) => {
+            Some(Mark::BootingDisk | Mark::StartingSystem) => {
                 (self.booted_disk, self.polled, self.signalled, self.snag) = (true, false, false, None)
             }
             Some(Mark::SystemDhcp) => self.system_dhcp = true,

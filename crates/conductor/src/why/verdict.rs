@@ -115,6 +115,11 @@ impl Evidence<'_> {
             ProvisionState::Active if self.trail.booted_disk => {
                 "it is deployed, and its system has not called this server".into()
             }
+            ProvisionState::Available
+                if node.findings.standby.is_some_and(|standby| self.now < standby.until) =>
+            {
+                "it is available, and its agent stands by".into()
+            }
             ProvisionState::Available => "it is available, and has not been asked to boot".into(),
             state => format!("it is in state {state}"),
         };

@@ -33,7 +33,7 @@ async fn managed(rig: &Rig) -> Node {
 
 #[tokio::test]
 async fn the_agent_finds_figures_ports_and_neighbours_and_the_node_is_left_off() {
-    let rig = Rig::start(naming("{switch}-{switch_port}")).await;
+    let rig = Rig::start(Settings { standby: Default::default(), ..naming("{switch}-{switch_port}") }).await;
     rig.change(|node| node.settings.properties.memory_mb = Some(512)).await;
     managed(&rig).await;
     let mut found = with_nics(MACHINE, &[MAC, SECOND]);

@@ -8,6 +8,7 @@ mod finding;
 mod machine;
 mod rebuild;
 mod rig;
+mod standby;
 mod tokens;
 mod upkeep;
 

@@ -9,9 +9,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinHandle;
-use undercroft_conductor::{
-    Conductor, Deployment, Error, Instance, Request, Requester, Settings, runs_new_system,
-};
+use undercroft_conductor::{Conductor, Deployment, Error, Request, Requester, Settings, runs_new_system};
 use undercroft_model::agent::{Order, Registration, Report, Status, Task};
 use undercroft_model::{
     BmcProtocol, Digest, EventKind, Hardware, Identity, MacAddr, Network, Node, NodeSettings, Port,
@@ -40,14 +38,7 @@ pub(crate) struct Rig {
 }
 
 pub(crate) fn deployment() -> Deployment {
-    Deployment {
-        image: undercroft_conductor::ImageSource::Imported(Digest::of(b"")),
-        image_name: "image".into(),
-        volumes: Vec::new(),
-        least_bytes: 0,
-        preserve_ephemeral: false,
-        instance: Instance::default(),
-    }
+    Deployment::of(undercroft_conductor::ImageSource::Imported(Digest::of(b"")), "image".into())
 }
 
 async fn open(dir: &TempDir) -> Store {

@@ -30,7 +30,8 @@ async fn the_site_the_node_or_the_request_says_how_much_is_erased() {
         (Erase::Full, None, Erase::Full),
         (Erase::Full, Some(Erase::Metadata), Erase::Metadata),
     ] {
-        let rig = Rig::start(Settings { erase: site, ..Settings::default() }).await;
+        let rig =
+            Rig::start(Settings { erase: site, standby: Default::default(), ..Settings::default() }).await;
         let spare: Vec<_> = serde_json::from_value(json!([{"serial": "DATA"}])).unwrap();
         rig.change(|node| {
             (node.state, node.settings.properties.erase) = (Manageable, own);

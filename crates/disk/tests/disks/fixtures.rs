@@ -1,6 +1,6 @@
 //! Images made by other tools, a source that serves them, and disks full of old data.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use undercroft_disk::{CHUNK_BYTES, ChunkSource, Device, Error, Manifest};
+use undercroft_disk::{CHUNK_BYTES, ChunkSource, Device, Error, Manifest, Reuse};
 use undercroft_model::agent::Deploy;
 use undercroft_model::{Digest, Volume};
 
@@ -82,6 +82,8 @@ pub(crate) struct Source {
     manifests: HashMap<Digest, Vec<u8>>,
     /// Answers to give for a chunk before the right one.
     pub faults: Mutex<HashMap<Digest, Vec<io::Result<Vec<u8>>>>>,
+    /// The chunks that have been asked for.
+    pub asked: Mutex<BTreeSet<Digest>>,
 }
 
 impl Source {
@@ -94,7 +96,14 @@ impl Source {
             }
         }
         let manifest = Manifest::new(image.len() as u64, &digests).unwrap();
-        Self { manifest, digests, frames, manifests: HashMap::new(), faults: Mutex::default() }
+        Self {
+            manifest,
+            digests,
+            frames,
+            manifests: HashMap::new(),
+            faults: Mutex::default(),
+            asked: Mutex::default(),
+        }
     }
 
     pub(crate) async fn write(&self, disk: &Path, sector_size: u32) -> Result<(), Error> {
@@ -110,7 +119,7 @@ impl Source {
     ) -> Result<Vec<Range<u64>>, Error> {
         let prepared = Device::open(disk, sector_size)?.prepare(self.manifest.clone(), order, self).await?;
         let ephemeral = prepared.ephemeral().to_vec();
-        prepared.clear().await?.write(self, |_| ()).await?;
+        prepared.clear().await?.write(self, Reuse::Nothing, |_| ()).await?;
         Ok(ephemeral)
     }
 
@@ -131,6 +140,7 @@ impl ChunkSource for Source {
     }
 
     async fn chunk(&self, digest: Digest, _: usize) -> io::Result<Vec<u8>> {
+        self.asked.lock().unwrap().insert(digest);
         let fault = self.faults.lock().unwrap().get_mut(&digest).and_then(Vec::pop);
         fault.unwrap_or_else(|| self.frames.get(&digest).cloned().ok_or(ErrorKind::NotFound.into()))
     }

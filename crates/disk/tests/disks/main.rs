@@ -4,6 +4,7 @@
 mod esp;
 mod fixtures;
 mod memory;
+mod reuse;
 mod volumes;
 mod wipe;
 mod write;

@@ -15,6 +15,9 @@ use crate::vbmc;
 
 const NO_SOCKETS: &str = "cannot open a socket for each BMC; ask for fewer nodes, or raise `ulimit -Hn`";
 
+/// Later machines' BMCs are only inside, since a second socket for each would pass a usual limit of 20,000.
+const MOST_OUTSIDE: usize = 2048;
+
 pub(super) struct Doors {
     api: TcpListener,
     api_port: u16,
@@ -35,19 +38,18 @@ enum Socket {
 impl Doors {
     pub(super) fn open_outside(nodes: &[Node]) -> Result<Self> {
         let api = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on 127.0.0.1")?;
-        let open = |node: &Node| {
-            let protocol = node.spec.bmc;
-            let socket = Socket::bind(protocol, 0)?;
-            io::Result::Ok(Bmc { protocol, port: socket.port()?, sockets: vec![socket] })
-        };
-        let bmcs = nodes.iter().map(open).collect::<Result<_, _>>().context(NO_SOCKETS)?;
+        let bmcs = nodes.iter().take(MOST_OUTSIDE).map(Bmc::open).collect::<Result<_>>()?;
         Ok(Self { api_port: api.local_addr()?.port(), api, bmcs })
     }
 
     /// The namespace is new, so the ports are free. The server binds the API's itself.
-    pub(super) fn open_inside(mut self) -> Result<Self> {
+    pub(super) fn open_inside(mut self, nodes: &[Node]) -> Result<Self> {
         for bmc in &mut self.bmcs {
             bmc.sockets.push(Socket::bind(bmc.protocol, bmc.port).context(NO_SOCKETS)?);
+        }
+        let _kept_free = TcpListener::bind((Ipv4Addr::LOCALHOST, self.api_port))?;
+        for node in nodes.iter().skip(MOST_OUTSIDE) {
+            self.bmcs.push(Bmc::open(node)?);
         }
         Ok(self)
     }
@@ -69,6 +71,13 @@ impl Doors {
             bmc.sockets.into_iter().try_for_each(|socket| socket.serve(machine.clone()))?;
         }
         Ok(())
+    }
+}
+
+impl Bmc {
+    fn open(node: &Node) -> Result<Self> {
+        let socket = Socket::bind(node.spec.bmc, 0).context(NO_SOCKETS)?;
+        Ok(Self { protocol: node.spec.bmc, port: socket.port()?, sockets: vec![socket] })
     }
 }
 

@@ -87,7 +87,7 @@ fn build_and_run(plan: &str) -> Result<()> {
     namespace::build_network(plan.options.machines, &nodes)?;
     let mut site = Site::start(plan.options.dhcp, has_rack(&nodes), &plan.directory)?;
     claim.publish(&namespace::whereabouts(&plan.options)?)?;
-    let doors = outside.open_inside()?;
+    let doors = outside.open_inside(&nodes)?;
 
     // Dropping the runtime waits for disk writes, before the claim removes the directory.
     let runtime = tokio::runtime::Runtime::new()?;

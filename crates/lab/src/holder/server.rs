@@ -22,6 +22,8 @@ use crate::{images, programs};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+/// The machines share one process's descriptors, and the server's processors.
+const BOOTS_AT_ONCE: u16 = 256;
 const LOG_LINES: usize = 15;
 /// A lab has no slow switch or RAID controller to wait for.
 const SHORT_INSPECTION: &str = "undercroft.inspect_seconds=3";
@@ -51,7 +53,7 @@ impl Server {
             },
             "virtual_media": { "listen": format!("{SERVER}:{MEDIA_PORT}") },
             // The lab's network has no route out.
-            "conductor": { "image_urls": ["*"] },
+            "conductor": { "image_urls": ["*"], "boots_at_once": BOOTS_AT_ONCE },
             // The virtual BMCs all fetch their media from one address.
             "limits": { "connections_per_operator": 1024 + u32::from(options.nodes) },
             "stacks": { "vlans": { "start": 100, "end": 999 } },

@@ -35,8 +35,9 @@ pub(crate) struct Sim {
 
 impl Sim {
     pub(crate) fn new(bridge: &str, machines: u16) -> Result<Self> {
-        // Quick for a small lab; a large one shares its processors with the server that it polls.
-        let poll_interval = Duration::from_millis((u64::from(machines) * 20).clamp(1000, 5000));
+        // Quick for a small lab; a large one shares its processors with the server that it polls. The longest is
+        // os-collect-config's own.
+        let poll_interval = Duration::from_millis((u64::from(machines) * 20).clamp(1000, 30_000));
         Ok(Self { network: Network::open(bridge)?, poll_interval })
     }
 
@@ -52,6 +53,7 @@ impl Sim {
 
     async fn firmware(&self, machine: &Machine, boot: &Boot) -> Ending {
         let console = &machine.console;
+        tokio::time::sleep(machine.node.spec.pace.post).await;
         loop {
             for &device in &boot.order {
                 let (what, booted) = match device {
@@ -65,7 +67,7 @@ impl Sim {
                     }
                 };
                 match booted {
-                    Ok(Some(booted)) => return linux(&booted, machine, boot).await,
+                    Ok(Some(booted)) => return self.linux(&booted, machine, boot).await,
                     Ok(None) => console.line("firmware: iPXE has handed back"),
                     Err(error) => console.line(format_args!("firmware: {what} boot failed: {error:#}")),
                 }
@@ -74,6 +76,30 @@ impl Sim {
             console.line(format_args!("firmware: nothing booted; next try in {seconds} s"));
             tokio::time::sleep(RETRY_BOOT_ORDER).await;
         }
+    }
+
+    /// A sim machine cannot run another system than the ramdisk, so it only says how that was started.
+    async fn linux(&self, booted: &Booted, machine: &Machine, boot: &Boot) -> Ending {
+        tokio::time::sleep(machine.node.spec.pace.startup).await;
+        if machine.shows(SimFault::KernelHangs) {
+            machine.console.line("linux: starting");
+        } else if booted.is_ramdisk {
+            match ramdisk::run(&booted.cmdline, machine, boot).await {
+                Ok(Then::Reboot) => {
+                    tokio::time::sleep(SELF_TEST).await;
+                    return Ending::Reboot;
+                }
+                Ok(Then::PowerOff) => return Ending::ShutDown,
+                Ok(Then::Kexec) if !machine.shows(SimFault::KexecHangs) => {
+                    self.boot_disks(machine, boot).await
+                }
+                Ok(Then::Wait | Then::StandBy | Then::Kexec) => {}
+                Err(error) => machine.console.line(format_args!("undercroft: {error}")),
+            }
+        } else {
+            machine.console.line(format_args!("linux: booted with {}", booted.cmdline));
+        }
+        pending().await
     }
 
     /// Returns only if no disk boots.
@@ -88,6 +114,7 @@ impl Sim {
                     machine.console.line("firmware: no bootable disk: its GPT is for sectors of 512 bytes");
                 }
                 Ok(name) => {
+                    tokio::time::sleep(machine.node.spec.pace.startup).await;
                     let host = Guest { machine, boot, is_mute: machine.shows(SimFault::GuestNoSignal) };
                     guest::boot(&name, &drive.file, &host, self.poll_interval).await;
                     pending().await
@@ -100,26 +127,6 @@ impl Sim {
 
 fn has_boot_entries(machine: &Machine, boot: &Boot) -> bool {
     boot.firmware == BootMode::Uefi && machine.faults.has(SimFault::StaleBootEntries)
-}
-
-/// A sim machine cannot run another system than the ramdisk, so it only says how that was started.
-async fn linux(booted: &Booted, machine: &Machine, boot: &Boot) -> Ending {
-    if machine.shows(SimFault::KernelHangs) {
-        machine.console.line("linux: starting");
-    } else if booted.is_ramdisk {
-        match ramdisk::run(&booted.cmdline, machine, boot).await {
-            Ok(Then::Reboot) => {
-                tokio::time::sleep(SELF_TEST).await;
-                return Ending::Reboot;
-            }
-            Ok(Then::PowerOff) => return Ending::ShutDown,
-            Ok(Then::Wait) => {}
-            Err(error) => machine.console.line(format_args!("undercroft: {error}")),
-        }
-    } else {
-        machine.console.line(format_args!("linux: booted with {}", booted.cmdline));
-    }
-    pending().await
 }
 
 /// A machine as the system on its disk finds it.

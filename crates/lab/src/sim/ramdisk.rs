@@ -16,6 +16,7 @@ use super::{has_boot_entries, sysfs, uefi, wire};
 use crate::addresses::{BRIDGE_MAC, SWITCH};
 use crate::directory::absent_is_fine;
 use crate::faults::SimFault;
+use crate::images::disk::image_name;
 use crate::machine::{Boot, Drive, Machine};
 use crate::rack::{ARCHITECTURE, CPUS, PRODUCT, VENDOR};
 use crate::spec::Bus;
@@ -45,6 +46,10 @@ pub(super) async fn run(cmdline: &str, machine: &Machine, boot: &Boot) -> Result
         let due = Instant::now() + LATENESS;
         let scan = move || if Instant::now() < due { early.clone() } else { disks.clone() };
         agent = agent.with_scan(scan, LATENESS * 2);
+    }
+    if !machine.faults.has(SimFault::KexecRefused) {
+        agent = agent
+            .with_kexec(|disk, _| image_name(Path::new(&disk.name)).map_err(|error| format!("{error:#}")));
     }
     if has_boot_entries(machine, boot) {
         agent = agent.with_efi_variables(uefi::variables(machine)?);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::future::pending;
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -77,6 +78,13 @@ pub(super) async fn tamper(params: &mut BootParams, machine: &Machine) -> Result
         let meter = Arc::new(Meter { console, steps, bytes: AtomicUsize::default() });
         relays.spawn(forward(listener, own, server, Duration::ZERO, move |bytes| meter.add(bytes.len())));
     }
+    if let Some(kib) = machine.node.spec.pace.link {
+        let (listener, server) = divert(&mut params.http).await?;
+        let link = Arc::new(Link { http: http_client(own)?, server, kib, busy: Default::default() });
+        let answer =
+            move |uri: Uri| async move { link.carry(uri.path()).await.map_err(|_| StatusCode::BAD_GATEWAY) };
+        relays.spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    }
     let (breaks, stalls) =
         (machine.shows(SimFault::BrokenDownloads), machine.shows(SimFault::StalledDownload));
     if breaks || stalls {
@@ -135,6 +143,24 @@ impl Meter {
 impl Drop for Meter {
     fn drop(&mut self) {
         self.console.note(format_args!("bytes that the agent fetched: {}", self.bytes.get_mut()));
+    }
+}
+
+/// Passes an image's manifest and chunks on at a given speed.
+struct Link {
+    http: reqwest::Client,
+    server: SocketAddrV4,
+    kib: NonZeroU32,
+    busy: tokio::sync::Mutex<()>,
+}
+
+impl Link {
+    async fn carry(&self, path: &str) -> reqwest::Result<Response> {
+        let response = self.http.get(format!("http://{}{path}", self.server)).send().await?;
+        let (status, content) = (response.status(), response.bytes().await?);
+        let _turn = self.busy.lock().await;
+        tokio::time::sleep(Duration::from_secs(content.len() as u64) / 1024 / self.kib.get()).await;
+        Ok((status, content).into_response())
     }
 }
 

@@ -49,7 +49,9 @@ impl Transfer {
         let (mut window, mut all_read) = (VecDeque::new(), false);
         loop {
             while !all_read && window.len() < self.terms.window.into() {
-                let mut packet = data_header(self.done + 1 + window.len() as u64).to_vec();
+                // With room to spare, so that the end of the block is found without growing it.
+                let mut packet = Vec::with_capacity(usize::from(block_size) + 64);
+                packet.extend(data_header(self.done + 1 + window.len() as u64));
                 // A short block ends the file, so a file of whole blocks is followed by an empty one.
                 all_read = (&mut content).take(block_size.into()).read_to_end(&mut packet).await?
                     < block_size.into();

@@ -111,6 +111,7 @@ impl Planner<'_> {
                 record.fate = Fate::Retired;
             }
             let node = record.home().and_then(|home| self.inventory?.node(home.node));
+            record.written_early = false;
             record.in_flight = node.is_some_and(|node| node.busy);
             if let (Some(current), Some(node)) = (&mut record.current, node) {
                 current.grant.home.iter_mut().for_each(|home| home.node_name = node.label());

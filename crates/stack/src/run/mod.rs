@@ -2,6 +2,7 @@
 
 mod conditions;
 mod delete;
+mod early;
 mod round;
 mod servers;
 
@@ -28,6 +29,7 @@ pub(crate) struct Operation {
     pub(crate) max_unavailable: u32,
     pub(crate) probe_port: Option<u16>,
     pub(crate) life_timeout: Duration,
+    pub(crate) writes_early: bool,
     /// The server that is to leave its node.
     pub(crate) replace: Option<String>,
     /// Where deployed systems reach this site.
@@ -65,6 +67,8 @@ pub(crate) enum Task {
     Deploy(Uuid, Request),
     /// In order, until one is refused.
     Ask(Uuid, Vec<Request>),
+    /// Its refusal fails nothing.
+    Try(Uuid, Request),
     Quarantine(Uuid, String),
     /// If its failed rebuild touched nothing, call [`Run::reinstated`] with this version.
     Reinstate(Uuid, Box<Version>),

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use undercroft_model::Action;
 use undercroft_model::StackStatus::{CreateFailed, CreateInProgress, DeleteInProgress, UpdateInProgress};
+use undercroft_model::{Action, ProvisionState};
 
 use super::{Facts, Need, Run, Task, endings};
 use crate::record::{Fate, Record, Work};
@@ -52,7 +52,7 @@ impl Run {
             let waits = waits.into_iter().any(|needed| held_up.contains(&needed.position));
             match &record.next {
                 _ if self.failure.is_some() => return None,
-                Some(_) if waits => {}
+                Some(_) if waits => self.write_early(position, &turns, facts).unwrap_or_default(),
                 Some(step) if !step.version.is_settled() && self.stale => return Some(Need::Values),
                 Some(step) if !step.version.is_settled() => {
                     self.fail(position, "it depends on a value that is not known", facts.now);
@@ -79,7 +79,7 @@ impl Run {
         let status = if creating { CreateInProgress } else { UpdateInProgress };
         let is_news = old.status != status || !step.version.kind.is_container();
         record.current = Some(Box::new(step.version));
-        (record.leave, record.in_flight, record.fenced) = (false, false, false);
+        (record.leave, record.in_flight, record.fenced, record.written_early) = Default::default();
         if step.action == Action::Replace {
             let retired =
                 self.records.push(Record { fate: Fate::Retired, next: None, work: None, trial: None, ..old });
@@ -125,7 +125,14 @@ impl Run {
         let idle = !facts.nodes.values().any(|node| node.busy);
         self.start_clocks(idle, facts.now);
         let working = self.positions(|record| record.work.is_some());
-        if self.failure.is_none() && working.is_empty() && !self.is_building() && !self.is_deleting() {
+        // One that was written early for nothing is on its way off.
+        let leaving = facts.nodes.values().any(|node| node.busy && node.state == ProvisionState::Available);
+        if self.failure.is_none()
+            && working.is_empty()
+            && !leaving
+            && !self.is_building()
+            && !self.is_deleting()
+        {
             match self.failed_deletion() {
                 None => {
                     return self.set_stack(

@@ -31,6 +31,10 @@ pub(super) struct Turns {
 }
 
 impl Turns {
+    pub(super) fn is_occupied(&self, node: Uuid) -> bool {
+        self.occupied.contains(&node)
+    }
+
     fn has_one_for(&self, position: usize) -> bool {
         self.rolling + if self.needed.contains(&position) { 0 } else { self.left_down } < self.limit
     }
@@ -88,7 +92,7 @@ impl Run {
             return self.fail(position, "its node has left the stack", facts.now);
         };
         let needs_turn = record.rolls() && record.work.is_none() && !record.is_down();
-        let occupied = *action != Action::Rebuild && turns.occupied.contains(&node.id);
+        let occupied = *action != Action::Rebuild && turns.is_occupied(node.id);
         if node.busy || occupied || (needs_turn && !turns.has_one_for(position)) {
             return;
         }
@@ -149,9 +153,13 @@ impl Run {
             attachments: version.links().iter().map(|link| link.attachment.clone()).collect(),
             ..Instance::default()
         };
+        Some(Deployment { instance, ..self.writing(record, version)? })
+    }
+
+    /// All of a deployment but what goes on the config drive.
+    pub(super) fn writing(&self, record: &Record, version: &Version) -> Option<Deployment> {
+        let server = version.server()?;
         Some(Deployment {
-            image: ImageSource::Imported(server.image.digest),
-            image_name: server.image.name.clone(),
             volumes: server.volumes.clone(),
             // A node that has served the flavor is not asked again.
             least_bytes: if record.action() == Action::Rebuild {
@@ -160,7 +168,9 @@ impl Run {
                 server.demand(&[]).least_bytes()
             },
             preserve_ephemeral: record.preserves_ephemeral(),
-            instance,
+            kexec: server.flavor.kexec,
+            written_early: record.written_early,
+            ..Deployment::of(ImageSource::Imported(server.image.digest), server.image.name.clone())
         })
     }
 

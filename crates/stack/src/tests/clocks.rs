@@ -42,7 +42,8 @@ struct Rounds {
 
 impl Rounds {
     fn new(template: &str, timeout_mins: Option<u32>) -> Self {
-        let settings = Settings { node_url: Some("http://site".into()), ..Settings::default() };
+        let settings =
+            Settings { node_url: Some("http://site".into()), write_early: false, ..Settings::default() };
         let request = NewStack { timeout_mins, ..new_stack("s", sources(&[("t.yaml", template)])) };
         let proposal = Proposal::create(request, &settings, THEN).unwrap();
         let mut inventory = Inventory::new(proposal.stack.id, vec![node(0), node(1)]);

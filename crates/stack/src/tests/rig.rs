@@ -259,6 +259,7 @@ async fn stand_in(stacks: Arc<Stacks>, machines: Arc<Mutex<Machines>>, lease: Le
     let failing = machines.lock().failing.get(&node.label()).copied();
     let done = match (node.state, failing) {
         _ if node.target_power.is_some() => node.target_power.take().unwrap().to_string(),
+        (Available, _) => "early".into(),
         (Deploying, None) => {
             (node.state, node.next_boot) = (Active, NextBoot::Disk);
             format!("deploy {image}")

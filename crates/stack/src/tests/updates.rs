@@ -171,7 +171,7 @@ async fn a_nested_stacks_shape_may_depend_on_an_address() {
         + "    condition: wanted";
     let mut rig = Rig::new(2).await;
     rig.create(sources(&[("t.yaml", &root), ("inner.yaml", &inner)])).await.unwrap();
-    assert_eq!(rig.log(), ["n0 deploy v1", "n1 deploy v1"]);
+    assert_eq!(rig.log(), ["n0 deploy v1", "n1 early", "n1 deploy v1"]);
     assert!(changes(&rig.update(setting(json!({}))).await).is_empty());
     rig.delete().await;
 }

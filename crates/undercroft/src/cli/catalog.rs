@@ -44,6 +44,9 @@ pub(super) enum FlavorCommand {
         /// A capability that the node must have, such as profile=compute
         #[arg(long = "capability", value_name = "KEY=VALUE", value_parser = key_value)]
         capabilities: Vec<(String, String)>,
+        /// Start its servers by kexec, without a reboot, except on nodes with the capability kexec:false
+        #[arg(long)]
+        kexec: bool,
     },
     /// List the flavors
     List,
@@ -68,6 +71,7 @@ pub(super) async fn flavor(command: FlavorCommand, out: Output) -> Result<()> {
             traits,
             forbidden_traits,
             capabilities,
+            kexec,
         } => {
             let flavor = Flavor {
                 name,
@@ -80,6 +84,7 @@ pub(super) async fn flavor(command: FlavorCommand, out: Output) -> Result<()> {
                 traits: traits.into_iter().collect(),
                 forbidden_traits: forbidden_traits.into_iter().collect(),
                 capabilities: capabilities.into_iter().collect(),
+                kexec,
             };
             client.create_flavor(&flavor).await?;
             out.show(&flavor, || format!("created flavor {}", flavor.name))
@@ -95,6 +100,7 @@ pub(super) async fn flavor(command: FlavorCommand, out: Output) -> Result<()> {
                 "CLASS",
                 "TRAITS",
                 "CAPABILITIES",
+                "KEXEC",
             ];
             out.list(&client.flavors().await?, header, |flavor| {
                 let forbidden = flavor.forbidden_traits.iter().map(|name| format!("!{name}"));
@@ -109,6 +115,7 @@ pub(super) async fn flavor(command: FlavorCommand, out: Output) -> Result<()> {
                     cell(&flavor.resource_class),
                     cell(Vec::from_iter(flavor.traits.iter().cloned().chain(forbidden))),
                     cell(Vec::from_iter(capabilities)),
+                    cell(flavor.kexec),
                 ]
             })
         }

@@ -25,12 +25,21 @@ impl Consent {
             return Ok(());
         }
         remark(format!("{consequence}:\n  {}", nodes.join("\n  ")));
+        // A long list scrolls away, so the question repeats its length.
+        self.ask(&format!("Go ahead with {} node(s)?", nodes.len()))
+    }
+
+    pub(super) fn to_overwrite(self, disk: &str) -> Result<()> {
+        remark(format!("This erases {disk}."));
+        self.ask("Go ahead?")
+    }
+
+    fn ask(self, question: &str) -> Result<()> {
         if self.yes {
             return Ok(());
         }
         ensure!(io::stdin().is_terminal(), "nothing was done; add --yes to go ahead");
-        // A long list scrolls away, so the question repeats its length.
-        write!(io::stderr(), "Go ahead with {} node(s)? [y/N] ", nodes.len())?;
+        write!(io::stderr(), "{question} [y/N] ")?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was done");

@@ -1,6 +1,6 @@
 //! The sections `[conductor]` and `[inspection]`.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::time::Duration;
 
 use serde::de::Error;
@@ -26,6 +26,12 @@ pub(super) struct Conductor {
     erase: Option<Erase>,
     erase_timeout: Option<NonZeroU32>,
     record_console: Option<bool>,
+    standby: Option<u32>,
+    standby_after_undeploy: Option<bool>,
+    kexec_timeout: Option<NonZeroU32>,
+    kexec_probe_port: Option<NonZeroU16>,
+    power_on_gap_ms: Option<u32>,
+    boots_at_once: Option<NonZeroU16>,
     #[serde(default, deserialize_with = "allow_list")]
     image_urls: AllowList,
 }
@@ -59,6 +65,13 @@ impl Conductor {
             erase: self.erase.unwrap_or(usual.erase),
             erase_timeout: seconds(self.erase_timeout, usual.erase_timeout),
             record_console: self.record_console.unwrap_or(usual.record_console),
+            standby: self.standby.map_or(usual.standby, |given| Duration::from_secs(given.into())),
+            standby_after_undeploy: self.standby_after_undeploy.unwrap_or(usual.standby_after_undeploy),
+            kexec_timeout: seconds(self.kexec_timeout, usual.kexec_timeout),
+            kexec_probe_port: self.kexec_probe_port.map_or(usual.kexec_probe_port, NonZeroU16::get),
+            power_on_gap: (self.power_on_gap_ms)
+                .map_or(usual.power_on_gap, |given| Duration::from_millis(given.into())),
+            boots_at_once: self.boots_at_once.map_or(usual.boots_at_once, |given| given.get().into()),
             image_urls: self.image_urls.clone(),
             discovery: inspection.discovery,
             discovery_limit: inspection.discovery_limit.unwrap_or(usual.discovery_limit),

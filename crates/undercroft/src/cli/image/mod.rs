@@ -2,6 +2,7 @@
 
 mod fetch;
 mod import;
+mod write;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
@@ -16,6 +17,8 @@ pub(super) enum Command {
     Import(Box<import::Import>),
     /// List the images
     List,
+    /// Write an image as it is to a disk of this machine, checking every chunk
+    Write(write::Write),
     /// Forget an image's name; deployed nodes are not affected
     Delete {
         /// Its name
@@ -53,6 +56,7 @@ pub(super) async fn run(command: Command, out: Output) -> Result<()> {
                 ]
             },
         ),
+        Command::Write(write) => write.run(out).await,
         Command::Delete { name } => {
             connect()?.delete_image(&name).await?;
             out.deleted("image", &name)

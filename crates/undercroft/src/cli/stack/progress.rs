@@ -15,6 +15,8 @@ use crate::cli::output::{Output, printable, remark};
 use crate::cli::progress::stamped;
 
 const POLL: Duration = Duration::from_millis(250);
+/// Listing thousands of servers is work for the server, which has those to deploy.
+const SERVERS_FOR_EACH_POLL: u32 = 250;
 
 /// Where a command's own operation began.
 #[derive(Clone, Copy)]
@@ -66,7 +68,7 @@ async fn follow(client: &Client, stack: &str, mut marker: Option<Uuid>) -> Resul
             None => display
                 .line(&format!("the server does not answer; trying for {} s", Patience::LIMIT.as_secs())),
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL * (1 + display.servers.len() as u32 / SERVERS_FOR_EACH_POLL)).await;
     }
 }
 
