@@ -1,5 +1,6 @@
 //! The project's routine work, each task with its own set-up. Run it as `cargo xtask TASK`.
 
+mod bench;
 mod deb;
 mod fuzz;
 mod lint;
@@ -42,6 +43,7 @@ fn perform(task: Task) -> Result<()> {
             println!("{USAGE}");
             Ok(())
         }
+        Task::Bench(bench) => bench.run(&Workspace::find()?),
         Task::Demo(args) => demo(&Workspace::find()?, &args),
         Task::Fuzz(fuzz) => fuzz.run(&Workspace::find()?),
         Task::Lint => lint(&Workspace::find()?),
@@ -76,9 +78,13 @@ fn test(workspace: &Workspace) -> Result<()> {
     run(&mut workspace.cargo_test("--workspace"))
 }
 
-fn interop(workspace: &Workspace, corpus: &Path, full: bool) -> Result<()> {
+fn find_corpus(corpus: &Path) -> Result<PathBuf> {
     ensure!(corpus.is_dir(), "the corpus {} is not a directory; check --corpus", corpus.display());
-    let corpus = corpus.canonicalize()?;
+    Ok(corpus.canonicalize()?)
+}
+
+fn interop(workspace: &Workspace, corpus: &Path, full: bool) -> Result<()> {
+    let corpus = find_corpus(corpus)?;
     setup::system_packages(if full { Level::Full } else { Level::Interop })?;
     setup::virtualenv(workspace, packages::PYTHON_PEERS)?;
     setup::node_packages(workspace)?;

@@ -1,6 +1,6 @@
 //! What the tasks need from Debian and from PyPI.
 
-use Level::{Build, Demo, Full, Interop, Test};
+use Level::{Bench, Build, Demo, Full, Interop, Test};
 
 pub(crate) const PYTHON_LINTERS: &[&str] = &["mypy==2.5.0", "ruff==0.17.8"];
 pub(crate) const PYTHON_PEERS: &[&str] = &[
@@ -23,6 +23,10 @@ pub(crate) const PYTHON_PEERS: &[&str] = &[
     "testscenarios==0.7.0",
 ];
 
+pub(crate) const BENCH_PYTHON: &[&str] = &["ironic==39.0.0", "openstack-heat==27.0.1"];
+/// These are only unpacked. The level `Bench` has their libraries.
+pub(crate) const BENCH_SERVERS: &[&str] = &["kea-dhcp4-server", "nginx", "tftpd-hpa"];
+
 /// Each level needs the packages of those before it too.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
@@ -33,6 +37,7 @@ pub(crate) enum Level {
     Interop,
     /// For `interop --full`.
     Full,
+    Bench,
 }
 
 pub(crate) struct Package {
@@ -96,6 +101,10 @@ const PACKAGES: &[Package] = &[
     tool(Full, "fakeroot", "fakeroot"),
     tool(Full, "mmdebstrap", "mmdebstrap"),
     tool(Full, "openssh-client", "ssh"),
+    tool(Bench, "kea-admin", "perfdhcp"),
+    files(Bench, "libwrap0"),
+    tool(Bench, "procps", "pgrep"),
+    tool(Bench, "sqlite3", "sqlite3"),
 ];
 
 pub(crate) fn needed(level: Level) -> impl Iterator<Item = &'static Package> {

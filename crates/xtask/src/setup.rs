@@ -19,9 +19,12 @@ pub(crate) fn system_packages(level: Level) -> Result<()> {
 
 /// Puts pinned PyPI packages in the workspace's virtualenv. pip fetches nothing that is already there.
 pub(crate) fn virtualenv(workspace: &Workspace, pins: &[&str]) -> Result<()> {
-    let peers = workspace.peers();
+    virtualenv_at(&workspace.peers(), || Ok(Command::new("python3")), pins)
+}
+
+pub(crate) fn virtualenv_at(peers: &Path, python: fn() -> Result<Command>, pins: &[&str]) -> Result<()> {
     if !peers.join("bin/pip").exists() {
-        run(Command::new("python3").args(["-m", "venv"]).arg(&peers))?;
+        run(python()?.args(["-m", "venv"]).arg(peers))?;
     }
     let mut pip = Command::new(peers.join("bin/pip"));
     run(pip.args(["install", "--quiet", "--disable-pip-version-check"]).args(pins))
@@ -88,8 +91,26 @@ fn missing(level: Level, statuses: &str) -> Vec<&'static str> {
     needed(level).map(|package| package.name).filter(|name| !installed.contains(name)).collect()
 }
 
+pub(crate) fn is_root() -> Result<bool> {
+    Ok(output(Command::new("id").arg("-u"))?.trim() == "0")
+}
+
+/// Unpacks packages into `dir`, for those whose installation would start a server on this machine's network.
+pub(crate) fn unpack(dir: &Path, packages: &[&str]) -> Result<()> {
+    if dir.exists() {
+        return Ok(());
+    }
+    let scratch = dir.with_extension("new");
+    fs::create_dir_all(&scratch)?;
+    run(apt_get()?.args(["-o", "APT::Sandbox::User=root", "download"]).args(packages).current_dir(&scratch))?;
+    run(Command::new("sh")
+        .args(["-ec", "for deb in *.deb; do dpkg-deb -x $deb .; done"])
+        .current_dir(&scratch))?;
+    Ok(fs::rename(scratch, dir)?)
+}
+
 fn apt_get() -> Result<Command> {
-    let root = output(Command::new("id").arg("-u"))?.trim() == "0";
+    let root = is_root()?;
     let mut command = Command::new(if root { "env" } else { "sudo" });
     if !root {
         command.arg("env");

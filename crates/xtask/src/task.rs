@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
+use crate::bench::Bench;
 use crate::fuzz::Fuzz;
 
 pub(crate) const USAGE: &str = "\
@@ -16,12 +17,14 @@ Usage: cargo xtask TASK
   test                           run the tests
   interop --corpus DIR [--full]  test against the corpus and third-party programs; --full adds the slow tests
   chaos [--full] [SEED...]       break three servers at random while they work; --full has large stacks, in release
+  bench [--corpus DIR] [NAME...] measure a release build beside its peers, as root
   package [--binaries DIR]       build in release, or take the programs in DIR, and make a .deb of them
 
 On Debian and Ubuntu, each task first installs the system packages that it needs.";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Task {
+    Bench(Bench),
     Demo(Vec<OsString>),
     Fuzz(Fuzz),
     Lint,
@@ -36,6 +39,7 @@ impl Task {
     pub(crate) fn parse(mut args: impl Iterator<Item = OsString>) -> Result<Self> {
         let name = args.next().context("name a task")?;
         match name.to_str() {
+            Some("bench") => Bench::parse(args).map(Self::Bench),
             Some("demo") => Ok(Self::Demo(args.collect())),
             Some("fuzz") => Fuzz::parse(args).map(Self::Fuzz),
             Some(name @ ("lint" | "test")) => match args.next() {
