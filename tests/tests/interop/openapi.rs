@@ -5,8 +5,10 @@ use undercroft_tests::{Ran, Site, eventually, project};
 #[test]
 #[ignore = "run by cargo xtask interop"]
 fn every_documented_operation_answers_as_the_document_says() {
+    // Without a self-test, node0's deploy could end before its console is attached.
     let site = Site::lab(
-        "--machines sim --nodes 3 --bmc ipmi --machine node1:bmc=redfish --fault node2:login-refused",
+        "--machines sim --nodes 3 --bmc ipmi --machine node0:post=3 --machine node1:bmc=redfish \
+         --fault node2:login-refused",
     );
     site.run(&format!("stack create site -t {} --wait", project("tests/templates/computes.yaml")))
         .succeeded();

@@ -143,7 +143,9 @@ fn a_running_node_is_adopted_and_rescued_with_its_disk_untouched() {
 
 #[test]
 fn a_bmc_gives_its_sensors_its_log_and_the_console() {
-    let site = Site::lab("--machines sim --nodes 2 --machine node0:bmc=ipmi --machine node1:bmc=redfish");
+    // Without a self-test, node0's deploy could end before its console is attached.
+    let site =
+        Site::lab("--machines sim --nodes 2 --machine node0:bmc=ipmi,post=3 --machine node1:bmc=redfish");
     for node in ["node0", "node1"] {
         site.run(&format!("node deploy {node} --image overcloud-compute --yes")).succeeded();
         assert!(site.column(&format!("node sensors {node}"), "kind").contains(&json!("temperature")));
