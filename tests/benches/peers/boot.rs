@@ -84,13 +84,16 @@ fn theirs() -> f64 {
 
 /// Serves a folder of the site's, and logs when each answer has been sent.
 pub(crate) fn nginx(site: &Site, listen: &str, root: &str) -> Daemon {
+    // Its own folders exist only where it is installed.
+    let kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
+    let folders = kinds.map(|kind| format!("{kind}_temp_path nginx.tmp;")).join(" ");
     let config = format!(
         "daemon off; user root; pid nginx.pid; error_log stderr; worker_processes auto; events {{}}\n\
-         http {{ log_format sent '$msec $uri'; access_log access.log sent; sendfile on; \
+         http {{ log_format sent '$msec $uri'; access_log access.log sent; sendfile on; {folders} \
          server {{ listen {listen}; root {root}; }} }}"
     );
     fs::write(site.path("nginx.conf"), config).unwrap();
-    let server = Daemon::start(site.program("nginx").args(["-c", "nginx.conf", "-p"]).arg(site.path("")));
-    eventually("nginx runs", || site.path("nginx.pid").exists());
+    let mut server = Daemon::start(site.program("nginx").args(["-c", "nginx.conf", "-p"]).arg(site.path("")));
+    eventually("nginx runs", || site.read("nginx.pid").trim() == server.pid().to_string());
     server
 }
