@@ -30,12 +30,17 @@ impl Conductor {
         let mut changes = self.store.watch(lease.subject);
         let (mut announced, mut recording, mut vigil) = (None, None, None);
         let Some(job) = self.store.read().await?.leased::<Job>(lease).await? else { return Ok(()) };
-        let (has_booted, boots) = (job.has_booted(), job.boots().is_some());
+        let (has_booted, will_occupy) = (job.has_booted(), job.will_occupy());
         drop(job);
-        if has_booted {
+        let _permit = if has_booted {
             self.resume(lease).await?;
-        }
-        let _permit = if boots && !has_booted { self.await_permit(lease).await } else { None };
+            // Its machine is at work already, so it counts but cannot wait.
+            self.boots.try_acquire().ok()
+        } else if will_occupy {
+            self.await_permit(lease).await
+        } else {
+            None
+        };
         loop {
             let turn = self.node_turn(lease.subject).await;
             let Some((node, job)) = load(&mut self.store.read().await?, lease).await? else { return Ok(()) };
@@ -53,8 +58,8 @@ impl Conductor {
                 drop(turn);
                 self.fetch_image(lease, remote).await?;
             } else if !step.is_wait() {
-                if step.powers_on() {
-                    self.stagger().await;
+                if step.powers_on() && !self.stagger(lease).await? {
+                    return Ok(());
                 }
                 // Another server may answer the machine's DHCP, from its own memory.
                 if matches!(step, Step::Netboot | Step::BootDisk) && !self.store.settle().await? {
@@ -98,14 +103,19 @@ impl Conductor {
         self.boots.acquire().await.ok()
     }
 
-    /// Waits for the turn to power a machine on.
-    async fn stagger(&self) {
+    /// Waits for the turn to power a machine on. Returns whether the job still stands.
+    async fn stagger(&self, lease: Lease) -> Result<bool, Error> {
         let gap = self.settings.power_on_gap;
-        if !gap.is_zero() {
-            let mut next = self.next_power_on.lock().await;
-            tokio::time::sleep_until(*next).await;
+        if gap.is_zero() {
+            return Ok(true);
+        }
+        let mut next = self.next_power_on.lock().await;
+        tokio::time::sleep_until(*next).await;
+        let stands = self.store.read().await?.leased::<Job>(lease).await?.is_some();
+        if stands {
             *next = tokio::time::Instant::now() + gap;
         }
+        Ok(stands)
     }
 
     /// A job that has a boot under way already was cut short, by the server's end or the database's.
@@ -171,6 +181,10 @@ impl Conductor {
         self.absorb(&mut writer, &mut node, learned).await?;
         match twin.map_or(result, |why| Err(Failure::new(None, why).because(Cause::WrongMachine))) {
             Ok(()) => job.succeed(&mut node, Timestamp::now(), &self.settings),
+            Err(failure) if job.step() == Some(Step::PreferDisk) => {
+                let message = job.reboot_instead(&mut node, &failure.reason);
+                self.note(node.id, EventKind::Step, Severity::Warning, message);
+            }
             Err(failure) => {
                 node.power = None;
                 job.fail(&mut node, failure);

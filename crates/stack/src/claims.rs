@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::net::Ipv4Addr;
 
 use undercroft_conductor::Conductor;
-use undercroft_model::{CTLPLANE, Network, ProvisionState};
+use undercroft_model::{CTLPLANE, Network, PowerState, ProvisionState};
 use undercroft_store::{Entry, Reader, Writer};
 use uuid::Uuid;
 
@@ -104,7 +104,10 @@ pub(crate) async fn release_nodes(
             if node.busy {
                 continue;
             }
-            writer.release_addresses(node.id).await?;
+            // So may the agent of an early write whose power-off failed.
+            if node.last_error.is_none() || node.power == Some(PowerState::Off) {
+                writer.release_addresses(node.id).await?;
+            }
         }
         (node.stack, released) = (None, true);
         writer.save_node(&mut node).await?;

@@ -8,6 +8,10 @@ const GRUB_DIRS: [&str; 4] = ["boot/grub", "boot/grub2", "grub", "grub2"];
 const ENTRY_DIRS: [&str; 2] = ["loader/entries", "boot/loader/entries"];
 /// Distributions put these in every entry. They concern the splash screen, or are set only on a running system.
 const DISPENSABLE: [&str; 3] = ["vt_handoff", "tuned_params", "tuned_initrd"];
+/// The variables that distributions' scripts take the default from, and that only `grubenv` sets.
+const CHOICES: [&str; 2] = ["next_entry", "saved_entry"];
+/// With its variables' values. The kernel takes a quarter of this.
+const MAX_LINE_BYTES: usize = 8192;
 
 pub(crate) trait Files {
     fn read(&self, path: &str) -> Option<String>;
@@ -54,13 +58,10 @@ fn first_in_script(script: &str, saved: &Saved) -> Result<Option<Entry>, String>
             Some((command @ ("multiboot" | "multiboot2" | "chainloader"), _)) => {
                 return Err(format!("GRUB's first entry uses {command}"));
             }
-            Some(("set", rest)) => {
-                let value = rest.strip_prefix("default=").map(|value| value.trim_matches('"'));
-                let value =
-                    value.and_then(|value| variable(value).map_or(Some(value), |name| saved.get(name)));
+            Some(("set", setting) | (setting, _)) => {
+                let value = setting.strip_prefix("default=").and_then(|value| saved.choice(value));
                 other_default = other_default.or(value.filter(|value| *value != "0"));
             }
-            Some(_) => {}
         }
     };
     if let Some(other) = other_default {
@@ -120,9 +121,19 @@ impl<'a> Saved<'a> {
         self.0.get(name).copied().filter(|value| !value.is_empty())
     }
 
+    /// The entry that a value of `default` stands for, if any.
+    fn choice(&self, value: &'a str) -> Option<&'a str> {
+        let value = value.trim_matches('"');
+        variable(value).filter(|name| CHOICES.contains(name)).map_or(Some(value), |name| self.get(name))
+    }
+
     /// With the variables that stand for whole words replaced.
     fn words(&self, text: &str) -> Result<Vec<String>, String> {
-        let split = |text| shlex::split(text).ok_or_else(|| format!("{text:?} has an open quote"));
+        let mut room = MAX_LINE_BYTES;
+        let mut split = |text: &str| {
+            room = room.checked_sub(text.len()).ok_or("its entry has too long a line")?;
+            shlex::split(text).ok_or_else(|| format!("{text:?} has an open quote"))
+        };
         let mut words = Vec::new();
         for word in split(text)? {
             match variable(&word).map(|name| (name, self.get(name))) {
@@ -200,6 +211,9 @@ mod tests {
         for (script, saved, why) in [
             (MENU.replace("\"0\"", "2"), "", "default is 2"),
             (MENU.replace("\"0\"", "\"${saved_entry}\""), "saved_entry=Old", "default is Old"),
+            (format!("default=1\n{MENU}"), "", "default is 1"),
+            (format!("set x=1\nset default=$x\n{MENU}"), "", "default is $x"),
+            (format!("linux {}", "$a ".repeat(2000)), "a=12345", "too long"),
             (MENU.into(), "next_entry=1", "once"),
             (MENU.replace("UUID=1", "$found"), "", "root=$found"),
             (format!("multiboot2 /xen\n{MENU}"), "", "multiboot2"),

@@ -22,6 +22,8 @@ const FAT: &str = "vfat";
 /// Each with the option that keeps it from replaying its journal, which would change the disk.
 const KINDS: [(&str, &CStr); 3] = [(FAT, c""), ("ext4", c"noload"), ("xfs", c"norecovery")];
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
+/// They are gathered in memory.
+const MAX_INITRD_BYTES: u64 = 512 << 20;
 
 /// Looks in the partitions within the disk's first `image_bytes`, and says what it has loaded. Blocks.
 pub(crate) fn load(disk: &Disk, image_bytes: u64) -> Result<String, Error> {
@@ -32,8 +34,11 @@ pub(crate) fn load(disk: &Disk, image_bytes: u64) -> Result<String, Error> {
 
     let open = |path: &str| partition.open(path).doing(format_args!("open the image's {path}"));
     let mut initrd = File::from(memfd_create("initrd", MemfdFlags::CLOEXEC).doing("gather the initrds")?);
+    let mut room = MAX_INITRD_BYTES;
     for path in &entry.initrds {
-        let bytes = io::copy(&mut open(path)?, &mut initrd).doing(format_args!("read the image's {path}"))?;
+        let mut part = open(path)?.take(room + 1);
+        let bytes = io::copy(&mut part, &mut initrd).doing(format_args!("read the image's {path}"))?;
+        room = room.checked_sub(bytes).ok_or("they exceed 512 MiB").doing("gather the initrds")?;
         // The kernel looks for the next archive at a multiple of four bytes.
         let mut padding = io::repeat(0).take(bytes.next_multiple_of(4) - bytes);
         io::copy(&mut padding, &mut initrd).doing("gather the initrds")?;

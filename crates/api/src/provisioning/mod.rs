@@ -15,7 +15,7 @@ use crate::{Site, chunks, limits};
 pub(crate) fn plain_router() -> Router<Site> {
     Router::new()
         .route(&format!("{MANIFESTS_PATH}/{{digest}}"), get(chunks::manifest))
-        .route(&format!("{CHUNKS_PATH}/{{digest}}"), get(chunks::chunk))
+        .route(&format!("{CHUNKS_PATH}/{{digest}}"), get(chunks::mapped_chunk))
         .route("/v1", get(cfn::poll))
         .route("/v1/", get(cfn::poll))
         .route("/v1/waitcondition/{handle}/{token}", put(cfn::signal).post(cfn::signal))

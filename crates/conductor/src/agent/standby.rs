@@ -1,7 +1,7 @@
 //! An agent that stays up between two jobs. It has no token meanwhile, and registers again when it is wanted.
 //!
 //! No timer ends a standby. The agent's own call does, and the agent then powers its machine off, so the power is
-//! never cut to a machine that somebody has since restarted by hand.
+//! never cut to a machine that somebody has since restarted by hand. If the agent is gone, the power sync does.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -38,7 +38,8 @@ impl Conductor {
         Ok(None)
     }
 
-    async fn expire(&self, node: Uuid) -> Result<(), Error> {
+    /// Ends the node's standby, if its time is up.
+    pub(crate) async fn expire(&self, node: Uuid) -> Result<(), Error> {
         let mut writer = self.store.write().await?;
         let is_due =
             |node: &Node| !node.busy && node.findings.standby.is_some_and(|it| it.until < Timestamp::now());

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
@@ -93,6 +94,10 @@ impl Conductor {
             notes.lock().refused.remove(&id);
         }
         let power = reading.as_ref().ok().copied();
+        let overdue = node.findings.standby.is_some_and(|standby| standby.until < Timestamp::now());
+        if overdue && power == Some(PowerState::Off) {
+            return self.expire(id).await;
+        }
         if power == node.power && !refused {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use undercroft_model::{NextBoot, Node, Trigger};
 
 use super::Step::*;
-use super::{Goal, Job, apply};
+use super::{Failure, Goal, Job, apply};
 
 impl Job {
     /// The node's own word comes before its flavor's, since it is the hardware that may not bear a kexec.
@@ -23,8 +23,14 @@ impl Job {
         self.steps.back() == Some(&AwaitSystem) && !self.has_system
     }
 
-    /// The system may be up and only silent, so it gets the time to shut down.
-    pub(super) fn reboot_instead(&mut self) {
+    /// Gives up on the system that was started, and says so. It may well be up, so it gets the time to shut down.
+    pub(crate) fn reboot_instead(&mut self, node: &mut Node, why: &str) -> String {
         (self.steps, self.boot, self.deadline) = ([WindDown, PowerOff, BootDisk].into(), None, None);
+        if !node.maintenance {
+            return format!("rebooting: {why}");
+        }
+        let reason = format!("{why}; the machine was left on, since it is in maintenance");
+        self.fail(node, Failure::new(None, &reason));
+        reason
     }
 }

@@ -120,6 +120,11 @@ impl Job {
         matches!(self.steps.get(1), Some(Step::Netboot | Step::AwaitRecall))
     }
 
+    /// Whether it has yet to boot its machine from the network, or to call the agent that stands by.
+    pub(crate) fn will_occupy(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Netboot | Step::Recall))
+    }
+
     /// What the job will boot from the network, if anything.
     pub(crate) fn boots(&self) -> Option<NextBoot> {
         self.steps.contains(&Step::Netboot).then(|| self.ramdisk())
@@ -181,12 +186,12 @@ impl Job {
             self.boot_instead(node);
             return "booting another agent: the one that stood by is gone".into();
         }
-        self.reboot_instead();
-        format!(
-            "rebooting: within {} s of its kexec, the system did not poll, signal or answer on port {}",
+        let why = format!(
+            "within {} s of its kexec, the system did not poll, signal or answer on port {}",
             settings.kexec_timeout.as_secs(),
             settings.kexec_probe_port
-        )
+        );
+        self.reboot_instead(node, &why)
     }
 
     /// Ends the job. A machine that we booted is powered off first, so that nothing goes on writing to its

@@ -20,16 +20,17 @@ impl Job {
 
     /// The machine may have reached nobody for any length of time, and is not to blame for that.
     pub(crate) fn resume(&mut self, now: Timestamp, settings: &Settings) {
-        let working = self.step() == Some(Step::AwaitOutcome);
+        let time = match self.step() {
+            Some(Step::AwaitOutcome) => settings.agent_timeout,
+            Some(Step::AwaitSystem) => settings.kexec_timeout,
+            _ => TIME_TO_CALL.min(settings.boot_timeout),
+        };
         let Some(boot) = &mut self.boot else { return };
         // Firmware that got no answer has gone on to the disk, and only another boot brings it back.
         if boot.agent.is_none() && !std::mem::replace(&mut boot.excused, true) {
             self.boots = self.boots.saturating_sub(1);
         }
-        let least = after(
-            now,
-            if working { settings.agent_timeout } else { TIME_TO_CALL.min(settings.boot_timeout) },
-        );
+        let least = after(now, time);
         for end in [&mut self.deadline, &mut self.limit].into_iter().flatten() {
             *end = least.max(*end);
         }

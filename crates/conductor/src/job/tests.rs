@@ -157,6 +157,14 @@ fn a_deploy_by_kexec_ends_with_its_systems_first_sign_of_life_or_in_a_reboot() {
     let late = NOW + settings.kexec_timeout + Duration::from_secs(1);
     assert_eq!(Job { has_system: true, ..job.clone() }.waiting(late, &settings), Waiting::Over(Ok(())));
     assert_eq!(job.waiting(late, &settings), Waiting::Unanswered);
+    let mut resumed = job.clone();
+    resumed.resume(late, &settings);
+    assert_eq!(resumed.waiting(late, &settings), Waiting::Still(settings.kexec_timeout));
+
+    let (mut spared, mut guarded) = (job.clone(), Node { maintenance: true, ..node.clone() });
+    spared.fall_back(&mut guarded, &settings);
+    assert_eq!((spared.step(), guarded.state, guarded.power), (None, DeployFailed, Some(PowerState::On)));
+
     job.fall_back(&mut node, &settings);
     assert_eq!(job.steps, [Step::WindDown, Step::PowerOff, Step::BootDisk]);
     assert_eq!((run(&mut job, &mut node, 3)[2], node.next_boot), (Active, NextBoot::Disk));
