@@ -128,7 +128,8 @@ def logins(api: Api) -> None:
         api.call("listKeys", 200, None, login)
     for name, operation in api.operations.items():
         if "requestBody" not in operation:
-            path = {key: "absent" for key, parameter in operation["parameters"].items() if parameter["in"] == "path"}
+            keys = [key for key, parameter in operation["parameters"].items() if parameter["in"] == "path"]
+            path = {key: "0" * 64 if key == "digest" else "absent" for key in keys}
             api.call(name, 401 if operation["security"] else 200, None, {}, **path)
             if path:
                 api.call(name, 404, **path)

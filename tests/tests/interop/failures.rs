@@ -17,6 +17,8 @@ fn halfway(site: &Site, command: &str) -> std::process::Child {
     site.single_step("node0");
     let waiting = site.spawn(command);
     site.step_to("node0", "image:");
+    // A simulated machine can get this far before its BMC has confirmed the power-on.
+    eventually("it is known to be on", || site.json("node show node0")["power_state"] == "power on");
     waiting
 }
 
