@@ -39,7 +39,8 @@ impl Site {
         let expected = &image[MIB as usize..image.len() - MIB as usize];
         let mut found = vec![0; expected.len()];
         self.disk(node).read_exact_at(&mut found, MIB).unwrap();
-        assert!(found == expected, "the disk of {node} differs from the image");
+        let wrong = found.iter().zip(expected).position(|(found, expected)| found != expected);
+        assert_eq!(wrong.map(|at| at as u64 + MIB), None, "the disk of {node} differs from the image there");
     }
 
     /// The last agent on `node` fetched the image `large` once, but for what one outage found under way.
