@@ -64,3 +64,17 @@ pub fn release() {
         libc::malloc_trim(0);
     }
 }
+
+/// Call it when a server starts. glibc would keep up to 64 MiB at the top of each thread's heap, where [`release`]
+/// does not reach.
+pub fn keep_heaps_small() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and only sets limits.
+    unsafe {
+        // Above an image's chunk, so that those are not mapped one by one.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+        // Small blocks that are merged only later join the top without shrinking it.
+        libc::mallopt(libc::M_MXFAST, 0);
+    }
+}

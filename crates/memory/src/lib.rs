@@ -10,11 +10,11 @@ mod json;
 use std::cell::Cell;
 
 use allocator::held;
-pub use allocator::release;
+pub use allocator::{keep_heaps_small, release};
 pub use json::json_bytes;
 
 /// For one stack or one node list. The rest of 512 MB is for the process, the request and the last step.
-pub const ALLOWANCE_MIB: usize = 352;
+pub const ALLOWANCE_MIB: usize = 336;
 
 thread_local! {
     /// The most that this thread may hold.

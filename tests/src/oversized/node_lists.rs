@@ -19,8 +19,8 @@ pub fn slow_node_lists() -> Vec<Oversized> {
     let wide = format!("{HEADINGS}{}\n{}", ",x".repeat(100_000), "n,,,\n".repeat(1000));
     vec![
         case("many cells", format!("{HEADINGS}\n{}", ",".repeat(15 << 20)), &["more than 2000000 cells"]),
-        case("many rows", format!("{HEADINGS}\n{}", "n\n".repeat(7 << 20)), &["352 MiB of memory; split it"]),
-        case("many columns", wide, &["352 MiB of memory; split it"]),
+        case("many rows", format!("{HEADINGS}\n{}", "n\n".repeat(7 << 20)), &["336 MiB of memory; split it"]),
+        case("many columns", wide, &["336 MiB of memory; split it"]),
         case("many mistakes", format!("[{}0]", "0,".repeat(1_000_000)), &["only 1000 problems are shown"]),
     ]
 }

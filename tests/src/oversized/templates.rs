@@ -2,7 +2,7 @@
 
 use super::{Oversized, each};
 
-const MEMORY: &[&str] = &["main:", "more than 352 MiB of memory", "several stacks"];
+const MEMORY: &[&str] = &["main:", "more than 336 MiB of memory", "several stacks"];
 const VALUE: &[&str] = &["main:", "this value takes more than 32 MiB", "split it"];
 const NOTHING: &str = "type: OS::Heat::None";
 

@@ -48,6 +48,7 @@ pub(crate) struct Serve {
 type Services = JoinSet<()>;
 
 pub(crate) fn run(Serve { location, listen, log_format }: Serve) -> Result<ExitCode> {
+    undercroft_memory::keep_heaps_small();
     let loaded = location.load();
     let format = log_format.or_else(|| loaded.as_ref().ok()?.0.log_format).unwrap_or_default();
     logging::start(format);
