@@ -3,7 +3,7 @@
 mod orders;
 mod registration;
 mod reports;
-mod standby;
+pub(crate) mod standby;
 
 use std::time::Duration;
 

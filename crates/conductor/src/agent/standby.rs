@@ -16,6 +16,11 @@ use super::LONG_POLL;
 use crate::job::Job;
 use crate::{Conductor, Error};
 
+/// Whether the node's standby has run out, with no job to take its agent.
+pub(crate) fn is_overdue(node: &Node) -> bool {
+    !node.busy && node.findings.standby.is_some_and(|standby| standby.until < Timestamp::now())
+}
+
 impl Conductor {
     /// `None` if the agent is to ask again. It is refused once it is no longer wanted.
     pub async fn stand_by(&self, from: IpAddr, registration: Registration) -> Result<Option<Welcome>, Error> {
@@ -41,9 +46,7 @@ impl Conductor {
     /// Ends the node's standby, if its time is up.
     pub(crate) async fn expire(&self, node: Uuid) -> Result<(), Error> {
         let mut writer = self.store.write().await?;
-        let is_due =
-            |node: &Node| !node.busy && node.findings.standby.is_some_and(|it| it.until < Timestamp::now());
-        let Some(mut node) = writer.node(node).await?.filter(is_due) else { return Ok(()) };
+        let Some(mut node) = writer.node(node).await?.filter(is_overdue) else { return Ok(()) };
         self.dismiss(&mut writer, &mut node).await?;
         if node.stack.is_none() {
             writer.release_addresses(node.id).await?;

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
@@ -13,6 +12,7 @@ use undercroft_store::Term;
 use uuid::Uuid;
 
 use super::Trouble;
+use crate::agent::standby;
 use crate::{Conductor, Error};
 
 const AT_ONCE: usize = 128;
@@ -94,8 +94,7 @@ impl Conductor {
             notes.lock().refused.remove(&id);
         }
         let power = reading.as_ref().ok().copied();
-        let overdue = node.findings.standby.is_some_and(|standby| standby.until < Timestamp::now());
-        if overdue && power == Some(PowerState::Off) {
+        if standby::is_overdue(&node) && power == Some(PowerState::Off) {
             return self.expire(id).await;
         }
         if power == node.power && !refused {
