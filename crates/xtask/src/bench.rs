@@ -24,15 +24,15 @@ pub(crate) struct Bench {
 
 impl Bench {
     pub(crate) fn parse(mut args: impl Iterator<Item = OsString>) -> Result<Self> {
-        let mut bench = Self { corpus: "../shared/corpus".into(), names: Vec::new() };
+        let (mut corpus, mut names) = (None, Vec::new());
         while let Some(arg) = args.next() {
             if arg == "--corpus" {
-                bench.corpus = args.next().context("--corpus needs a directory")?.into();
+                corpus = args.next().map(PathBuf::from);
             } else {
-                bench.names.push(arg);
+                names.push(arg);
             }
         }
-        Ok(bench)
+        Ok(Self { corpus: corpus.context("bench needs --corpus DIR")?, names })
     }
 
     pub(crate) fn run(&self, workspace: &Workspace) -> Result<()> {

@@ -17,7 +17,7 @@ Usage: cargo xtask TASK
   test                           run the tests
   interop --corpus DIR [--full]  test against the corpus and third-party programs; --full adds the slow tests
   chaos [--full] [SEED...]       break three servers at random while they work; --full has large stacks, in release
-  bench [--corpus DIR] [NAME...] measure a release build beside its peers, as root
+  bench --corpus DIR [NAME...]   measure a release build beside its peers, as root
   package [--binaries DIR]       build in release, or take the programs in DIR, and make a .deb of them
 
 On Debian and Ubuntu, each task first installs the system packages that it needs.";
