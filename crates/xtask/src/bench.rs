@@ -17,24 +17,12 @@ const PYTHON: &str = "python3.12";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Bench {
-    corpus: PathBuf,
+    pub(crate) corpus: PathBuf,
     /// Empty for all.
-    names: Vec<OsString>,
+    pub(crate) names: Vec<OsString>,
 }
 
 impl Bench {
-    pub(crate) fn parse(mut args: impl Iterator<Item = OsString>) -> Result<Self> {
-        let (mut corpus, mut names) = (None, Vec::new());
-        while let Some(arg) = args.next() {
-            if arg == "--corpus" {
-                corpus = args.next().map(PathBuf::from);
-            } else {
-                names.push(arg);
-            }
-        }
-        Ok(Self { corpus: corpus.context("bench needs --corpus DIR")?, names })
-    }
-
     pub(crate) fn run(&self, workspace: &Workspace) -> Result<()> {
         ensure!(setup::is_root()?, "the benchmarks make loop devices and namespaces, so run them as root");
         let corpus = crate::find_corpus(&self.corpus)?;

@@ -39,14 +39,22 @@ impl Task {
     pub(crate) fn parse(mut args: impl Iterator<Item = OsString>) -> Result<Self> {
         let name = args.next().context("name a task")?;
         match name.to_str() {
-            Some("bench") => Bench::parse(args).map(Self::Bench),
+            Some("bench") => {
+                with_corpus("bench", args).map(|(corpus, names)| Self::Bench(Bench { corpus, names }))
+            }
             Some("demo") => Ok(Self::Demo(args.collect())),
             Some("fuzz") => Fuzz::parse(args).map(Self::Fuzz),
             Some(name @ ("lint" | "test")) => match args.next() {
                 None => Ok(if name == "lint" { Self::Lint } else { Self::Test }),
                 Some(extra) => bail!("{name} does not take {extra:?}"),
             },
-            Some("interop") => Self::parse_interop(args),
+            Some("interop") => {
+                let (corpus, rest) = with_corpus("interop", args)?;
+                match rest.iter().find(|arg| *arg != "--full") {
+                    Some(extra) => bail!("interop does not take {extra:?}"),
+                    None => Ok(Self::Interop { corpus, full: !rest.is_empty() }),
+                }
+            }
             Some("chaos") => {
                 let seed = |arg: OsString| {
                     arg.to_string_lossy().parse().with_context(|| format!("the seed {arg:?} is not a number"))
@@ -64,21 +72,19 @@ impl Task {
             _ => bail!("there is no task {name:?}"),
         }
     }
+}
 
-    fn parse_interop(mut args: impl Iterator<Item = OsString>) -> Result<Self> {
-        let (mut corpus, mut full) = (None, false);
-        while let Some(arg) = args.next() {
-            match arg.to_str() {
-                Some("--full") => full = true,
-                Some("--corpus") => corpus = args.next().map(PathBuf::from),
-                Some(text) if text.starts_with("--corpus=") => {
-                    corpus = text.strip_prefix("--corpus=").map(PathBuf::from);
-                }
-                _ => bail!("interop does not take {arg:?}"),
-            }
+/// The directory that `task` needs, and its other arguments.
+fn with_corpus(task: &str, mut args: impl Iterator<Item = OsString>) -> Result<(PathBuf, Vec<OsString>)> {
+    let (mut corpus, mut rest) = (None, Vec::new());
+    while let Some(arg) = args.next() {
+        match arg.to_str().and_then(|text| text.strip_prefix("--corpus=")) {
+            Some(dir) => corpus = Some(dir.into()),
+            None if arg == "--corpus" => corpus = args.next(),
+            None => rest.push(arg),
         }
-        Ok(Self::Interop { corpus: corpus.context("interop needs --corpus DIR")?, full })
     }
+    Ok((corpus.with_context(|| format!("{task} needs --corpus DIR"))?.into(), rest))
 }
 
 #[cfg(test)]
@@ -95,6 +101,8 @@ mod tests {
         assert_eq!(parse("interop --corpus c").unwrap(), Task::Interop { corpus: "c".into(), full: false });
         let full = Task::Interop { corpus: "c".into(), full: true };
         assert_eq!(parse("interop --full --corpus=c").unwrap(), full);
+        let bench = Task::Bench(Bench { corpus: "c".into(), names: vec!["api".into()] });
+        assert_eq!(parse("bench api --corpus=c").unwrap(), bench);
         assert_eq!(parse("chaos --full 3 7").unwrap(), Task::Chaos { full: true, seeds: vec![3, 7] });
         assert_eq!(parse("package --binaries b").unwrap(), Task::Package { binaries: Some("b".into()) });
     }
