@@ -108,7 +108,7 @@ fn a_rebuild_fetches_only_the_chunks_that_differ() {
     site.run("node deploy node0 --image large --yes").succeeded();
     site.disk("node0").write_all_at(b"the system's own change", 20 << 20).unwrap();
 
-    site.run("node rebuild node0 --image large --yes --wait").succeeded();
+    site.run("node rebuild node0 --image large --yes").succeeded();
     site.assert_runs_large_image("node0");
     // Of 63 chunks, the first holds the table, and one has changed.
     assert!(site.console("node0").contains("; 61 MiB were there already"), "{}", site.console("node0"));

@@ -92,9 +92,9 @@ pub(super) struct Rebuild {
     /// Spare the ephemeral partition
     #[arg(long)]
     preserve_ephemeral: bool,
-    /// Wait until the node is active again
-    #[arg(long)]
-    wait: bool,
+    /// Accepted for scripts; a rebuild is always waited for
+    #[arg(long = "wait")]
+    _wait: bool,
     #[command(flatten)]
     consent: Consent,
 }
@@ -102,7 +102,7 @@ pub(super) struct Rebuild {
 pub(super) async fn rebuild(rebuild: Rebuild, out: Output) -> Result<()> {
     let client = connect()?;
     let node = client.node(&rebuild.node).await?;
-    let (id, name, state) = (node.uuid.to_string(), node.label(), node.provision_state);
+    let (name, state) = (node.label(), node.provision_state);
     refuse_stacks_node(&node)?;
     refuse_protected(&node)?;
     ensure!(
@@ -125,11 +125,7 @@ pub(super) async fn rebuild(rebuild: Rebuild, out: Output) -> Result<()> {
     let mut info = vec![("preserve_ephemeral", json!(rebuild.preserve_ephemeral))];
     info.extend(rebuild.image.map(|image| ("image_source", json!(image))));
     start(&client, &node, &info, ProvisionRequest { configdrive, ..Verb::Rebuild.into() }).await?;
-    if rebuild.wait {
-        await_deploy(&client, node, out).await
-    } else {
-        node::list(&[client.node(&id).await?], out)
-    }
+    await_deploy(&client, node, out).await
 }
 
 async fn check_image(client: &Client, name: &str) -> Result<()> {
