@@ -38,6 +38,7 @@ fn full_two_debian_controllers_boot_follow_an_update_and_share_an_address() {
     Ran::from(site.command("image import debian").arg(image.trim())).succeeded();
     Ran::from(site.program("ssh-keygen").args(["-t", "ed25519", "-N", "", "-f", "key"])).succeeded();
     site.run("key add tester key.pub").succeeded();
+    site.run("node set node0 --capability kexec=true").succeeded();
     site.write("debian.yaml", include_str!("debian.yaml"));
     site.run(&format!("stack create {STACK} -t debian.yaml --scale notCompute=2 --vip notCompute --wait"))
         .succeeded();
@@ -45,6 +46,7 @@ fn full_two_debian_controllers_boot_follow_an_update_and_share_an_address() {
     let addresses = outputs(&site, "Address");
     check_first_boot(&site, &addresses);
     check_update(&site, &addresses);
+    check_kexec_and_reboot(&site, &addresses);
     check_failover(&site);
 }
 
@@ -78,6 +80,18 @@ fn check_update(site: &Site, addresses: &[String; 2]) {
         assert!(signals[index].contains(&instance), "{instance} is not in {signals:?}");
     }
     assert_eq!(boots(), old_boots);
+}
+
+/// The entry is GRUB's, on ext4. The next boot is the first through the firmware.
+fn check_kexec_and_reboot(site: &Site, addresses: &[String; 2]) {
+    let timeline = site.run("node timeline node0 --json").succeeded().stdout;
+    assert!(timeline.contains("loaded /boot/vmlinuz") && !timeline.contains("of its kexec"), "{timeline}");
+    let is_node0 = |address: &&String| ssh(site, address, "cat /sys/block/vda/serial") == "LAB00000";
+    let address = addresses.iter().find(is_node0).unwrap();
+    assert!(!ssh(site, address, "cat /proc/cmdline").contains("BOOT_IMAGE="));
+    try_ssh(site, address, "sudo systemctl reboot");
+    let is_back = "grep -q BOOT_IMAGE= /proc/cmdline && systemctl is-active keepalived";
+    eventually("GRUB boots it", || try_ssh(site, address, is_back).stdout.trim() == "active");
 }
 
 fn check_failover(site: &Site) {

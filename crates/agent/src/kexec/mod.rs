@@ -5,7 +5,7 @@ mod syscalls;
 
 use std::ffi::{CStr, CString};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{MemfdFlags, Mode, OFlags, ResolveFlags, memfd_create, openat2};
@@ -36,17 +36,20 @@ pub(crate) fn load(disk: &Disk, image_bytes: u64) -> Result<String, Error> {
     let mut initrd = File::from(memfd_create("initrd", MemfdFlags::CLOEXEC).doing("gather the initrds")?);
     let mut room = MAX_INITRD_BYTES;
     for path in &entry.initrds {
-        let mut part = open(path)?.take(room + 1);
-        let bytes = io::copy(&mut part, &mut initrd).doing(format_args!("read the image's {path}"))?;
-        room = room.checked_sub(bytes).ok_or("they exceed 512 MiB").doing("gather the initrds")?;
-        // The kernel looks for the next archive at a multiple of four bytes.
-        let mut padding = io::repeat(0).take(bytes.next_multiple_of(4) - bytes);
-        io::copy(&mut padding, &mut initrd).doing("gather the initrds")?;
+        append(open(path)?, &mut initrd, &mut room).doing(format_args!("read the image's {path}"))?;
     }
     let cmdline = CString::new(&*entry.cmdline).doing("use the image's kernel arguments")?;
     let initrd = Some(&initrd).filter(|_| !entry.initrds.is_empty());
     syscalls::load(&open(&entry.kernel)?, initrd, &cmdline).doing(format_args!("load {}", entry.kernel))?;
     Ok(format!("{} {}", entry.kernel, entry.cmdline))
+}
+
+/// Adds an archive to the initrd, and takes its length from `room`.
+fn append(archive: impl Read, initrd: &mut impl Write, room: &mut u64) -> io::Result<()> {
+    let bytes = io::copy(&mut archive.take(*room + 1), initrd)?;
+    *room = room.checked_sub(bytes).ok_or_else(|| io::Error::other("the initrds exceed 512 MiB"))?;
+    // The kernel looks for the next archive at a multiple of four bytes.
+    io::copy(&mut io::repeat(0).take(bytes.next_multiple_of(4) - bytes), initrd).map(drop)
 }
 
 /// Firmware goes to the FAT partition first. Among other partitions, the loader's choice cannot be told.
@@ -113,5 +116,19 @@ impl Files for Mounted {
 impl Drop for Mounted {
     fn drop(&mut self) {
         let _ = unmount(&self.dir, UnmountFlags::DETACH);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn archives_are_aligned_and_bounded_together() {
+        let (mut initrd, mut room) = (Vec::new(), 10);
+        append(&b"first"[..], &mut initrd, &mut room).unwrap();
+        append(&b"next"[..], &mut initrd, &mut room).unwrap();
+        assert_eq!(initrd, b"first\0\0\0next");
+        assert!(append(io::repeat(1), &mut initrd, &mut room).is_err());
     }
 }
