@@ -525,7 +525,7 @@ components:
         method: {type: string}
         path: {type: string}
         target: {type: [string, "null"], description: "The state that was asked for, or the name of what is created."}
-        status: {type: integer}
+        status: {type: integer, description: 0 if the change was made and the answer is not known.}
     Error:
       type: object
       required: [error]

@@ -60,6 +60,8 @@ CREATE TABLE resource (
     physical_id TEXT NOT NULL UNIQUE,
     -- Set for a server.
     node_id TEXT,
+    -- New at each write, so that a copy of a large record can be checked without reading it.
+    stamp TEXT NOT NULL,
     sealed_record TEXT NOT NULL,
     PRIMARY KEY (stack_id, name)
 );

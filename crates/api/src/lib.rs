@@ -1,5 +1,6 @@
 //! HTTP for operators and for nodes.
 
+mod answer;
 mod auth;
 mod chunks;
 mod error;

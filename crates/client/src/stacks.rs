@@ -36,7 +36,7 @@ impl Client {
     }
 
     pub async fn plan_stack(&self, request: &StackRequest) -> Result<Plan, Error> {
-        self.fetch(self.heat(Method::POST, &["preview"]).json(request), "/plan").await
+        self.plan(self.heat(Method::POST, &["preview"]).json(request)).await
     }
 
     pub async fn create_stack(&self, request: &StackRequest) -> Result<StackCreated, Error> {
@@ -49,7 +49,7 @@ impl Client {
         request: &StackRequest,
         rest: Unmentioned,
     ) -> Result<Plan, Error> {
-        self.fetch(self.heat(rest.method(), &[stack, "preview"]).json(request), "/plan").await
+        self.plan(self.heat(rest.method(), &[stack, "preview"]).json(request)).await
     }
 
     /// Starts the update, and returns the plan that it follows.
@@ -59,7 +59,16 @@ impl Client {
         request: &StackRequest,
         rest: Unmentioned,
     ) -> Result<Plan, Error> {
-        self.fetch(self.heat(rest.method(), &[stack]).json(request), "/plan").await
+        self.plan(self.heat(rest.method(), &[stack]).json(request)).await
+    }
+
+    /// Skips Heat's view of the plan, which is as long again.
+    async fn plan(&self, request: RequestBuilder) -> Result<Plan, Error> {
+        #[derive(serde::Deserialize)]
+        struct Answer {
+            plan: Plan,
+        }
+        Ok(self.fetch_whole::<Answer>(request).await?.plan)
     }
 
     pub async fn delete_stack(&self, stack: &str) -> Result<(), Error> {

@@ -126,10 +126,12 @@ impl Client {
         request: RequestBuilder,
         at: &str,
     ) -> Result<T, Error> {
-        let garbled = |error: &dyn std::error::Error| Error::Garbled(error.to_string());
-        let mut body: Value = self.send(request).await?.json().await.map_err(|error| garbled(&error))?;
-        let part = body.pointer_mut(at).map(Value::take).unwrap_or_default();
-        serde_json::from_value(part).map_err(|error| garbled(&error))
+        let part = self.fetch_whole::<Value>(request).await?.pointer_mut(at).map(Value::take);
+        serde_json::from_value(part.unwrap_or_default()).map_err(|error| Error::Garbled(error.to_string()))
+    }
+
+    pub(crate) async fn fetch_whole<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
+        self.send(request).await?.json().await.map_err(|error| Error::Garbled(error.to_string()))
     }
 }
 

@@ -27,13 +27,11 @@ impl Conductor {
 
     /// Returns when the job is over or no longer ours.
     async fn advance(self: &Arc<Self>, lease: Lease, term: &Term) -> Result<(), Error> {
-        let mut changes = self.store.watch(lease.subject);
-        let (mut announced, mut recording, mut vigil) = (None, None, None);
         let Some(job) = self.store.read().await?.leased::<Job>(lease).await? else { return Ok(()) };
         let (has_booted, will_occupy) = (job.has_booted(), job.will_occupy());
         drop(job);
         let _permit = if has_booted {
-            self.resume(lease).await?;
+            Box::pin(self.resume(lease)).await?;
             // Its machine is at work already, so it counts but cannot wait.
             self.boots.try_acquire().ok()
         } else if will_occupy {
@@ -41,6 +39,13 @@ impl Conductor {
         } else {
             None
         };
+        // Boxed, so that the thousands of jobs that wait for a permit do not hold its memory.
+        Box::pin(self.take_steps(lease, term)).await
+    }
+
+    async fn take_steps(self: &Arc<Self>, lease: Lease, term: &Term) -> Result<(), Error> {
+        let mut changes = self.store.watch(lease.subject);
+        let (mut announced, mut recording, mut vigil) = (None, None, None);
         loop {
             let turn = self.node_turn(lease.subject).await;
             let Some((node, job)) = load(&mut self.store.read().await?, lease).await? else { return Ok(()) };

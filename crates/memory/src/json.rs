@@ -9,21 +9,37 @@ const KEY: usize = 96;
 
 /// About the most that the lists and mappings in `text` take as a `serde_json::Value`, beside their strings' bytes.
 pub fn json_bytes(text: &[u8]) -> usize {
-    let (mut bytes, mut in_string, mut escaped) = (0, false, false);
-    for byte in text {
+    let cost = |byte| match byte {
+        b'[' => LIST,
+        b'{' => MAPPING,
+        b',' => ITEM,
+        b':' => KEY,
+        _ => 0,
+    };
+    outside_strings(text).map(cost).sum()
+}
+
+/// How many lists and mappings lie within one another at most.
+pub fn json_depth(text: &[u8]) -> usize {
+    let step = |(depth, deepest): (usize, usize), byte| match byte {
+        b'[' | b'{' => (depth + 1, deepest.max(depth + 1)),
+        b']' | b'}' => (depth.saturating_sub(1), deepest),
+        _ => (depth, deepest),
+    };
+    outside_strings(text).fold((0, 0), step).1
+}
+
+fn outside_strings(text: &[u8]) -> impl Iterator<Item = u8> {
+    let (mut in_string, mut escaped) = (false, false);
+    text.iter().copied().filter(move |byte| {
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = true,
             b'"' => in_string = !in_string,
-            _ if in_string => {}
-            b'[' => bytes += LIST,
-            b'{' => bytes += MAPPING,
-            b',' => bytes += ITEM,
-            b':' => bytes += KEY,
-            _ => {}
+            _ => return !in_string,
         }
-    }
-    bytes
+        false
+    })
 }
 
 #[cfg(test)]
@@ -43,5 +59,6 @@ mod tests {
             assert!(real <= estimate && estimate <= 2 * real, "{item}: {estimate} for {real}");
         }
         assert_eq!(json_bytes(br#""[{,:\"[{,:\\""#), 0);
+        assert_eq!(json_depth(br#"[[], {"[\"[": [0]}, "]"]"#), 3);
     }
 }

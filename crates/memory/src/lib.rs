@@ -11,7 +11,7 @@ use std::cell::Cell;
 
 use allocator::held;
 pub use allocator::{keep_heaps_small, release};
-pub use json::json_bytes;
+pub use json::{json_bytes, json_depth};
 
 /// For one stack or one node list. The rest of 512 MB is for the process, the request and the last step.
 pub const ALLOWANCE_MIB: usize = 336;

@@ -10,7 +10,8 @@ pub const MASK: &str = "******";
 /// Whether a key's name says that its value must never read back.
 pub fn is_secret(key: &str) -> bool {
     let words = ["password", "passwd", "secret", "token", "_key", "community", "configdrive", "image_url"];
-    words.iter().any(|word| key.to_lowercase().contains(word))
+    let key = key.to_lowercase();
+    words.iter().any(|word| key.contains(word))
 }
 
 /// Serialises as itself, for the sealed store and for requests, but never prints.

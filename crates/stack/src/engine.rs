@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use undercroft_conductor::{Request, Requester, Trail};
 use undercroft_model::{Node, StackStatus};
-use undercroft_store::{Lease, Reader, Writer};
+use undercroft_store::{Lease, Reader, Writer, apart};
 use uuid::Uuid;
 
 use crate::definition::{Blueprint, Definition, Sources};
@@ -91,7 +91,7 @@ impl Stacks {
         let mut facts = gather(writer, run).await?;
         loop {
             let events = run.changes.events.len();
-            let need = run.round(&facts);
+            let need = apart(|| run.round(&facts));
             let tasks = std::mem::take(&mut run.changes.tasks);
             let mut acted = !tasks.is_empty() || need.is_some();
             for (position, task) in tasks {
@@ -189,10 +189,10 @@ impl Stacks {
         let replace = run.operation.replace.as_deref();
         let planner =
             Planner { blueprint, inventory: Some(&inventory), settings: &self.settings, replace, now };
-        let revised = match &need {
+        let revised = apart(|| match &need {
             Need::Values => planner.revise(&run.records),
             Need::Spare(position, _) => planner.revise(&run.without_node(*position)),
-        };
+        });
         match (revised, need) {
             (Ok(records), need) => {
                 claims::claim(writer, &records, &inventory).await?;
@@ -231,11 +231,11 @@ type Templates = Option<(Blueprint, Sources)>;
 async fn load(reader: &mut Reader, lease: Lease) -> Result<Option<(Run, Templates)>, Error> {
     let (operation, stack) = (reader.leased::<Operation>(lease).await?, reader.stack(lease.subject).await?);
     let Some((operation, stack)) = operation.zip(stack) else { return Ok(None) };
-    let records = Records::stored(reader.resources(stack.id).await?);
-    let mut run = Run::new(stack, operation, records);
+    let records = reader.resources(stack.id).await?;
+    let mut run = apart(|| Run::new(stack, operation, Records::stored(records)));
     let templates = match reader.definition::<Definition>(lease.subject).await? {
         Some(Definition { sources, parameters, .. }) if run.stack.status != StackStatus::DeleteInProgress => {
-            let blueprint = Blueprint::new(&sources, parameters, &run.stack);
+            let blueprint = apart(|| Blueprint::new(&sources, parameters, &run.stack));
             blueprint.map_err(|error| run.stop(error.to_string())).ok().map(|blueprint| (blueprint, sources))
         }
         _ => None,
@@ -295,7 +295,7 @@ async fn finish(writer: &mut Writer, run: &Run, templates: Templates) -> Result<
         claims::release_networks(writer, &run.records, stack.id).await?;
     }
     if let Some((blueprint, sources)) = templates {
-        writer.redefine_stack(stack, &blueprint.define(sources, &run.records, false)?).await?;
+        writer.redefine_stack(stack, &apart(|| blueprint.define(sources, &run.records, false))?).await?;
     }
     if stack.status == StackStatus::DeleteComplete {
         writer.empty_stack(stack.id).await?;

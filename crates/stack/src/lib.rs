@@ -35,4 +35,4 @@ pub use error::Error;
 pub use packed::Packed;
 pub use proposal::{NewStack, Rendered, Update, render};
 pub use service::{Settings, Stacks, halt};
-pub use view::{Placement, Resource};
+pub use view::{Placed, Placement, Resource};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 use undercroft_model::{ALLOW_ERASE, Digest, Plan, Stack, StackStatus};
 use undercroft_template::Diagnostic;
 use uuid::Uuid;
@@ -188,9 +188,9 @@ impl Proposal {
         let images = Vec::from_iter(images.map(|server| (server.image.digest, &server.volumes)));
         let Definition { sources, parameters, .. } = &definition;
         let max_unavailable = operation.max_unavailable;
-        let basis =
-            json!([stack.id, stack.updated_at, sources, parameters, resources, images, max_unavailable]);
-        let hash = sign(&format!("plan {}", Digest::of(basis.to_string().as_bytes())));
+        let basis = (stack.id, stack.updated_at, sources, parameters, &resources, images, max_unavailable);
+        let basis = serde_json::to_vec(&basis).map_err(undercroft_store::Error::from)?;
+        let hash = sign(&format!("plan {}", Digest::of(&basis)));
         let plan = Plan { stack_name: stack.name.clone(), hash, resources, max_unavailable, warnings };
         Ok(Accepted { stack, operation, definition, records: planned.records, plan })
     }
@@ -244,6 +244,7 @@ pub(crate) fn find_server(records: &Records, name: &str, node: Option<Uuid>) -> 
 /// is to be done all at once anyway; then this gives a warning.
 fn check_roll(records: &Records, operation: &Operation) -> Result<Option<String>, Error> {
     let rolling = Vec::from_iter(records.all().iter().filter(|record| record.rolls()));
+    // Also where nothing rolls, to try it within the limits.
     let voices = Voices::of(records);
     let silent = rolling
         .iter()

@@ -248,6 +248,11 @@ impl Record {
         self.fate == Fate::Live
     }
 
+    /// The live ones come first.
+    pub(crate) fn order(&self) -> (bool, usize) {
+        (!self.is_live(), self.position)
+    }
+
     /// The node that the current version has.
     pub(crate) fn home(&self) -> Option<&Home> {
         self.current.as_deref()?.grant.home.as_ref()
@@ -320,7 +325,7 @@ pub(crate) struct Records {
 
 impl Records {
     pub(crate) fn stored(mut all: Vec<Record>) -> Self {
-        all.sort_by_key(|record| (!record.is_live(), record.position));
+        all.sort_by_cached_key(Record::order);
         all.into_iter().collect()
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use undercroft_conductor::Conductor;
 use undercroft_model::{ALLOW_ERASE, Action, Plan, Stack, StackStatus};
-use undercroft_store::{Reader, Store, Work, Writer};
+use undercroft_store::{Reader, Store, Work, Writer, apart};
 use uuid::Uuid;
 
 use crate::plan::{Inventory, check_sharing};
@@ -85,21 +85,22 @@ impl Stacks {
     }
 
     pub async fn plan_create(&self, request: NewStack) -> Result<Plan, Error> {
-        let proposal = Proposal::create(request, &self.settings, Timestamp::now())?;
+        let proposal = apart(|| Proposal::create(request, &self.settings, Timestamp::now()))?;
         let mut reader = self.store.read().await?;
         reader.check_stack_name(&proposal.stack.name).await?;
         Ok(self.plan(&mut reader, proposal).await?.0.plan)
     }
 
     pub async fn create(&self, request: NewStack) -> Result<(Stack, Plan), Error> {
-        let proposal = Proposal::create(request, &self.settings, Timestamp::now())?;
+        let proposal = apart(|| Proposal::create(request, &self.settings, Timestamp::now()))?;
         let mut writer = self.store.write().await?;
         writer.check_stack_name(&proposal.stack.name).await?;
         let (accepted, inventory) = self.plan(&mut writer, proposal).await?;
         writer.add_stack(&accepted.stack, &accepted.definition).await?;
         let Accepted { stack, operation, records, plan, .. } = accepted;
         claims::claim(&mut writer, &records, &inventory).await?;
-        Ok((start(writer, Run::new(stack, operation, records), StackStatus::CreateInProgress).await?, plan))
+        let run = apart(|| Run::new(stack, operation, records));
+        Ok((start(writer, run, StackStatus::CreateInProgress).await?, plan))
     }
 
     pub async fn plan_update(&self, stack: Uuid, update: Update) -> Result<Plan, Error> {
@@ -135,7 +136,7 @@ impl Stacks {
                 writer.put_signal(id, &handle, &forgiven.unique_id, &forgiven).await?;
             }
         }
-        start(writer, Run::new(stack, operation, records), StackStatus::UpdateInProgress).await?;
+        start(writer, apart(|| Run::new(stack, operation, records)), StackStatus::UpdateInProgress).await?;
         Ok(plan)
     }
 
@@ -178,7 +179,7 @@ impl Stacks {
             let node = reader.find_node(name).await?.map(|node| node.id);
             operation.replace = Some(find_server(&records, name, node)?);
         }
-        Proposal::update(stack, definition, records, update, operation)
+        apart(|| Proposal::update(stack, definition, records, update, operation))
     }
 
     async fn plan(&self, reader: &mut Reader, proposal: Proposal) -> Result<(Accepted, Inventory), Error> {
@@ -186,7 +187,7 @@ impl Stacks {
         if let Some(node) = proposal.evicted().and_then(|node| inventory.node_mut(node)) {
             node.maintenance = true;
         }
-        let accepted = proposal.plan(&inventory, &self.settings, |text| self.store.sign(text))?;
+        let accepted = apart(|| proposal.plan(&inventory, &self.settings, |text| self.store.sign(text)))?;
         let mut servers = accepted.plan.resources.iter().filter(|resource| resource.server.is_some());
         if servers.any(|server| !matches!(server.action, Action::Keep | Action::Change | Action::Resume)) {
             self.conductor.check_netboot()?;
@@ -212,6 +213,12 @@ async fn start(mut writer: Writer, mut run: Run, status: StackStatus) -> Result<
     writer.clear_resources(run.stack.id).await?;
     engine::save(&mut writer, &mut run).await?;
     writer.start_operation(Work::Stack, run.stack.id, &run.operation).await?;
+    // The engine reads the records anew at the commit, on a thread that could not use what this one has freed.
+    let stack = run.stack.clone();
+    apart(|| {
+        drop(run);
+        undercroft_memory::release();
+    });
     writer.commit().await?;
-    Ok(run.stack)
+    Ok(stack)
 }

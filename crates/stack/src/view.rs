@@ -40,17 +40,31 @@ pub struct Placement {
     pub retained: bool,
 }
 
-impl Resource {
-    pub(crate) fn of(record: &Record) -> Option<Self> {
+/// A resource that has a node, in brief.
+pub struct Placed {
+    pub name: String,
+    pub status: StackStatus,
+    pub placement: Placement,
+}
+
+impl Placement {
+    fn of(record: &Record) -> Option<Self> {
         let version = record.shown()?;
-        let (started, nests) = (record.current.is_some(), version.kind.is_container());
-        let placement = version.grant.home.as_ref().zip(version.server()).map(|(home, server)| Placement {
+        let (home, server) = version.grant.home.as_ref().zip(version.server())?;
+        Some(Self {
             node: home.node,
             node_name: home.node_name.clone(),
             address: home.address,
             image_name: server.image.name.clone(),
             retained: record.current.as_deref().is_some_and(|current| current.retain),
-        });
+        })
+    }
+}
+
+impl Resource {
+    pub(crate) fn of(record: &Record) -> Option<Self> {
+        let version = record.shown()?;
+        let (started, nests) = (record.current.is_some(), version.kind.is_container());
         Some(Self {
             name: record.name.clone(),
             type_name: version.type_name.clone(),
@@ -62,7 +76,7 @@ impl Resource {
             attributes: version.public_attributes(),
             metadata: version.metadata.unpack(),
             nested_stack_name: nests.then(|| version.label.clone()),
-            placement,
+            placement: Placement::of(record),
         })
     }
 }
@@ -84,9 +98,15 @@ impl Stacks {
     }
 
     /// The resources that have a node, with the replaced ones that still hold theirs.
-    pub async fn servers(&self, stack: Uuid) -> Result<Vec<Resource>, Error> {
-        let records = Records::stored(self.store.read().await?.servers(stack).await?);
-        Ok(records.all().iter().filter_map(Resource::of).collect())
+    pub async fn servers(&self, stack: Uuid) -> Result<Vec<Placed>, Error> {
+        let brief = |record: Record| {
+            let (order, placement) = (record.order(), Placement::of(&record)?);
+            Some((order, Placed { name: record.name, status: record.status, placement }))
+        };
+        let mut servers =
+            Vec::from_iter(self.store.read().await?.servers(stack, brief).await?.into_iter().flatten());
+        servers.sort_by_key(|(order, _)| *order);
+        Ok(servers.into_iter().map(|(_, server)| server).collect())
     }
 
     /// The nested stack or group that has this id, and the stack that it is in.

@@ -5,13 +5,11 @@ use std::net::Ipv4Addr;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::AssertSqlSafe;
-use sqlx::any::AnyRow;
 use undercroft_model::{Flavor, Image, Key, Network};
 use uuid::Uuid;
 
-use crate::row::{Columns, damaged, text};
-use crate::session::Query;
+use crate::query::Query;
+use crate::row::{Columns, Row, damaged, text};
 use crate::{Error, Reader, Writer};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,8 +61,8 @@ impl Entry for Network {
     }
 }
 
-fn on_table<T: Entry>(sql: &'static str) -> Query<'static> {
-    sqlx::query(AssertSqlSafe(sql.replace("{table}", T::TABLE)))
+fn on_table<T: Entry>(sql: &'static str) -> Query {
+    Query::new(sql.replace("{table}", T::TABLE))
 }
 
 impl Reader {
@@ -72,7 +70,7 @@ impl Reader {
     pub async fn entries<T: Entry>(&mut self) -> Result<Vec<T>, Error> {
         let mut entries = Vec::<T>::new();
         for row in self.all(on_table::<T>("SELECT body FROM {table}")).await? {
-            entries.push(serde_json::from_str(&row.text("body")?)?);
+            entries.push(serde_json::from_str(row.str("body")?)?);
         }
         // Not in SQL, where the order depends on the database's collation.
         entries.sort_by(|a, b| a.name().cmp(b.name()));
@@ -82,24 +80,24 @@ impl Reader {
     pub async fn entry<T: Entry>(&mut self, name: &str) -> Result<Option<T>, Error> {
         let row =
             self.first(on_table::<T>("SELECT body FROM {table} WHERE name = $1").bind(text(name))).await?;
-        row.map(|row| Ok(serde_json::from_str(&row.text("body")?)?)).transpose()
+        row.map(|row| Ok(serde_json::from_str(row.str("body")?)?)).transpose()
     }
 
     pub async fn reserved_addresses(&mut self, network: &str) -> Result<BTreeSet<Ipv4Addr>, Error> {
-        let query = sqlx::query("SELECT address FROM address WHERE network = $1").bind(text(network));
-        self.all(query).await?.iter().map(|row| address(row.number("address")?)).collect()
+        let query = Query::new("SELECT address FROM address WHERE network = $1").bind(text(network));
+        Ok(self.map(query, |row| address(row.number("address")?)).await?.into_iter().collect())
     }
 
     /// Those of every network and subnet.
     pub async fn reservations(&mut self) -> Result<Vec<Reservation>, Error> {
-        let reservation = |row: &AnyRow| {
+        let reservation = |row: &Row| {
             Ok(Reservation {
                 network: row.text("network")?,
                 address: address(row.number("address")?)?,
                 stack: row.maybe("stack_id")?,
             })
         };
-        self.all(sqlx::query("SELECT * FROM address")).await?.iter().map(reservation).collect()
+        self.all(Query::new("SELECT * FROM address")).await?.iter().map(reservation).collect()
     }
 }
 
@@ -135,7 +133,7 @@ impl Writer {
         address: Ipv4Addr,
         node: Uuid,
     ) -> Result<(), Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "INSERT INTO address (network, address, node_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
         );
         if !self.run(query.bind(network).bind(i64::from(address.to_bits())).bind(text(node))).await? {
@@ -147,7 +145,7 @@ impl Writer {
 
     /// Reserves an address for a stack's port. It is an error if anything holds it.
     pub async fn hold_address(&mut self, network: &str, address: Ipv4Addr, stack: Uuid) -> Result<(), Error> {
-        let query = sqlx::query("INSERT INTO address (network, address, stack_id) VALUES ($1, $2, $3)");
+        let query = Query::new("INSERT INTO address (network, address, stack_id) VALUES ($1, $2, $3)");
         self.run(query.bind(network).bind(i64::from(address.to_bits())).bind(text(stack))).await.map(drop)
     }
 
@@ -158,12 +156,12 @@ impl Writer {
         address: Ipv4Addr,
         stack: Uuid,
     ) -> Result<bool, Error> {
-        let query = sqlx::query("DELETE FROM address WHERE network = $1 AND address = $2 AND stack_id = $3");
+        let query = Query::new("DELETE FROM address WHERE network = $1 AND address = $2 AND stack_id = $3");
         self.run(query.bind(network).bind(i64::from(address.to_bits())).bind(text(stack))).await
     }
 
     pub async fn release_addresses(&mut self, node: Uuid) -> Result<(), Error> {
         self.changed_nodes.insert(node);
-        self.run(sqlx::query("DELETE FROM address WHERE node_id = $1").bind(text(node))).await.map(drop)
+        self.run(Query::new("DELETE FROM address WHERE node_id = $1").bind(text(node))).await.map(drop)
     }
 }

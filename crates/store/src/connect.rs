@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use crate::Error;
 use crate::row::Columns;
+use crate::session::Durability;
 
 /// Append only: a released script is never edited.
 pub(crate) const MIGRATIONS: [(&str, &str); 1] =
@@ -77,12 +78,18 @@ impl Backend {
     }
 
     /// Begins a transaction that excludes every other writer, in other processes too.
-    pub(crate) async fn begin(self, pool: &AnyPool, term: Uuid) -> sqlx::Result<Transaction<'static, Any>> {
+    pub(crate) async fn begin(
+        self,
+        pool: &AnyPool,
+        term: Uuid,
+        durability: Durability,
+    ) -> sqlx::Result<Transaction<'static, Any>> {
+        let lazily = if durability == Durability::Soon { "SET LOCAL synchronous_commit = off; " } else { "" };
         let statement = match self {
             Self::Sqlite => "BEGIN IMMEDIATE".into(),
             // By that name, other servers know whose it is if it stalls.
             Self::Postgres => format!(
-                "BEGIN; SET LOCAL application_name = 'undercroft writer {term}'; SELECT pg_advisory_xact_lock(6385)"
+                "BEGIN; SET LOCAL application_name = 'undercroft writer {term}'; {lazily}SELECT pg_advisory_xact_lock(6385)"
             ),
         };
         pool.begin_with(AssertSqlSafe(statement)).await

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use uuid::Uuid;
 
+use crate::query::Query;
 use crate::row::{Columns, text};
 use crate::{Error, Reader, Writer};
 
@@ -12,16 +13,16 @@ fn place(node: Uuid) -> String {
 
 impl Reader {
     pub async fn console(&mut self, node: Uuid) -> Result<Option<String>, Error> {
-        let query = sqlx::query("SELECT sealed_text FROM console WHERE node_id = $1").bind(text(node));
+        let query = Query::new("SELECT sealed_text FROM console WHERE node_id = $1").bind(text(node));
         let row = self.first(query).await?;
-        row.map(|row| self.store.key.open(&place(node), &row.text("sealed_text")?)).transpose()
+        row.map(|row| self.store.key.open(&place(node), row.str("sealed_text")?)).transpose()
     }
 }
 
 impl Writer {
     /// Does nothing for a node that has been deleted.
     pub async fn put_console(&mut self, node: Uuid, shown: &str) -> Result<(), Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "INSERT INTO console (node_id, sealed_text, recorded_at) SELECT id, $2, $3 FROM node WHERE id = $1
              ON CONFLICT (node_id) DO UPDATE SET sealed_text = $2, recorded_at = $3",
         );
@@ -30,6 +31,6 @@ impl Writer {
     }
 
     pub async fn delete_console(&mut self, node: Uuid) -> Result<(), Error> {
-        self.run(sqlx::query("DELETE FROM console WHERE node_id = $1").bind(text(node))).await.map(drop)
+        self.run(Query::new("DELETE FROM console WHERE node_id = $1").bind(text(node))).await.map(drop)
     }
 }

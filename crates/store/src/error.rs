@@ -1,9 +1,13 @@
 //! What can go wrong in the store.
 
+use rusqlite::ffi::{SQLITE_FULL, SQLITE_IOERR_SHMSIZE};
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("database: {0}")]
     Database(#[from] sqlx::Error),
+    #[error("database: {0}")]
+    Sqlite(#[from] rusqlite::Error),
     #[error("the database's schema cannot be used by this release: {0}")]
     Migration(#[from] sqlx::migrate::MigrateError),
     #[error(
@@ -32,11 +36,15 @@ impl Error {
         const AWAY: &str = "the server's database does not answer; try again when it is back";
         const FULL: &str = "the disk of the server's database is full; free some space there, and try again";
         match self {
+            Self::Sqlite(error) => {
+                matches!(error.sqlite_error()?.extended_code, SQLITE_FULL | SQLITE_IOERR_SHMSIZE)
+                    .then_some(FULL)
+            }
             Self::Database(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut) | Self::CutOff => Some(AWAY),
             Self::Database(sqlx::Error::Database(error)) => match &*error.code()? {
                 // PostgreSQL is stopping, has crashed, or is starting.
                 "57P01" | "57P02" | "57P03" => Some(AWAY),
-                // PostgreSQL's disk_full, SQLITE_FULL and SQLITE_IOERR_SHMSIZE.
+                // PostgreSQL's disk_full, and SQLite's two codes as above.
                 "53100" | "13" | "4874" => Some(FULL),
                 _ => None,
             },

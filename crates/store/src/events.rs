@@ -1,22 +1,22 @@
 //! Timelines. Events pass through a bounded queue, so that recording one never delays an answer.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use sqlx::AssertSqlSafe;
-use sqlx::any::AnyRow;
 use tokio::sync::{mpsc, oneshot};
 use undercroft_model::{Event, EventKind, EventSink, Mark};
 use uuid::Uuid;
 
 use crate::meters::Meters;
-use crate::row::{Columns, maybe_text, text};
-use crate::session::Query;
+use crate::query::Query;
+use crate::row::{Columns, Row, maybe_text, text};
+use crate::session::Durability;
 use crate::{Error, Reader, Store};
 
 const QUEUE: usize = 65_536;
-const BATCH: usize = 512;
+/// Each batch rewrites a page of the index for each node in it, so large ones cost less.
+const BATCH: usize = 4096;
 /// Each statement is a round trip during which nobody else can write, and each length is prepared anew.
 const ROWS_IN_INSERT: usize = 16;
 /// Lets a batch gather, so that events take few turns from durable writes.
@@ -57,7 +57,9 @@ impl Recorder {
 
 impl EventSink for Recorder {
     fn record(&self, mut event: Event) {
-        event.message = event.message.chars().take(MESSAGE_CHARS).collect();
+        if event.message.len() > MESSAGE_CHARS {
+            event.message = event.message.chars().take(MESSAGE_CHARS).collect();
+        }
         self.meters.events.with_label_values(&[text(event.kind), text(event.severity)]).inc();
         if self.queue.try_send(Item::Event(event)).is_err() {
             self.meters.dropped_events.inc();
@@ -95,7 +97,7 @@ async fn append(store: &Store, items: &[Item]) -> Result<(), Error> {
     if events.is_empty() {
         return Ok(());
     }
-    let mut writer = store.write().await?;
+    let mut writer = store.write_with(Durability::Soon).await?;
     let first = writer.positions("event", events.len()).await?;
     for (some, first) in events.chunks(ROWS_IN_INSERT).zip((first..).step_by(ROWS_IN_INSERT)) {
         writer.run(insert(some, first)).await?;
@@ -103,14 +105,21 @@ async fn append(store: &Store, items: &[Item]) -> Result<(), Error> {
     writer.commit().await
 }
 
-fn insert(events: &[&Event], first: i64) -> Query<'static> {
+/// For one row, for two, and so on.
+static INSERTS: LazyLock<[String; ROWS_IN_INSERT]> = LazyLock::new(|| {
     const COLUMNS: [&str; 9] =
         ["position", "at", "node_id", "mac", "kind", "severity", "message", "mark", "cause"];
     let row =
         |row| Vec::from_iter((1..=COLUMNS.len()).map(|column| format!("${}", row * COLUMNS.len() + column)));
-    let rows = Vec::from_iter((0..events.len()).map(|index| row(index).join(", ")));
-    let statement = format!("INSERT INTO event ({}) VALUES ({})", COLUMNS.join(", "), rows.join("), ("));
-    (first..).zip(events).fold(sqlx::query(AssertSqlSafe(statement)), |query, (position, event)| {
+    std::array::from_fn(|last| {
+        let rows = Vec::from_iter((0..=last).map(|index| row(index).join(", ")));
+        format!("INSERT INTO event ({}) VALUES ({})", COLUMNS.join(", "), rows.join("), ("))
+    })
+});
+
+fn insert(events: &[&Event], first: i64) -> Query {
+    let statement = INSERTS[events.len() - 1].as_str();
+    (first..).zip(events).fold(Query::new(statement), |query, (position, event)| {
         query
             .bind(position)
             .bind(event.at.as_millisecond())
@@ -127,16 +136,15 @@ fn insert(events: &[&Event], first: i64) -> Query<'static> {
 impl Reader {
     /// The node's events after the position `after`, oldest first, each with its own position.
     pub async fn timeline(&mut self, node: Uuid, after: i64, limit: u32) -> Result<Vec<(i64, Event)>, Error> {
-        let query = sqlx::query(
-            "SELECT * FROM event WHERE node_id = $1 AND position > $2 ORDER BY position LIMIT $3",
-        );
+        let query =
+            Query::new("SELECT * FROM event WHERE node_id = $1 AND position > $2 ORDER BY position LIMIT $3");
         let rows = self.all(query.bind(text(node)).bind(after).bind(i64::from(limit))).await?;
         rows.iter().map(|row| Ok((row.number("position")?, event(row)?))).collect()
     }
 
     /// The node's events since the last `count` operations began, oldest first, without the ramdisk's log.
     pub async fn latest_operations(&mut self, node: Uuid, count: u32) -> Result<Vec<Event>, Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "SELECT * FROM event WHERE node_id = $1 AND kind <> $2 AND position >= COALESCE(
                  (SELECT position FROM event WHERE node_id = $1 AND mark = $3
                   ORDER BY position DESC LIMIT 1 OFFSET $4), 0)
@@ -151,7 +159,7 @@ impl Reader {
     }
 }
 
-fn event(row: &AnyRow) -> Result<Event, Error> {
+fn event(row: &Row) -> Result<Event, Error> {
     Ok(Event {
         at: row.time("at")?,
         node: row.maybe("node_id")?,

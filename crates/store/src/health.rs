@@ -8,6 +8,7 @@ use sqlx::migrate::MigrateError;
 use sqlx::{AnyConnection, Connection, Row};
 
 use crate::connect::{Backend, migrations};
+use crate::query::Query;
 use crate::row::Columns;
 use crate::{Error, SiteKey, Store};
 
@@ -23,8 +24,7 @@ pub enum Condition {
 impl Store {
     /// Succeeds if the database answers a query soon.
     pub async fn ping(&self) -> Result<(), Error> {
-        soon(async { self.read().await?.number(sqlx::query("SELECT COUNT(*) AS n FROM site")).await })
-            .await?;
+        soon(async { self.read().await?.number(Query::new("SELECT COUNT(*) AS n FROM site")).await }).await?;
         Ok(())
     }
 

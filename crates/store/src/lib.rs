@@ -3,6 +3,8 @@
 //! Write transactions run one at a time on either database, so what one reads stays true until it commits.
 
 mod access;
+mod audit;
+mod blocking;
 mod catalog;
 mod changes;
 mod connect;
@@ -16,6 +18,7 @@ mod nodes;
 mod operations;
 mod peers;
 mod ports;
+mod query;
 mod records;
 mod reseal;
 mod restore;
@@ -27,9 +30,11 @@ mod servers;
 mod session;
 mod site;
 mod snapshot;
+mod sqlite;
 mod stacks;
 mod term;
 
+pub use blocking::apart;
 pub use catalog::{Entry, Reservation};
 pub use changes::{NodeObserver, Watch};
 pub use connect::FORMAT;

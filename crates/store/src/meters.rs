@@ -5,6 +5,7 @@ use prometheus::core::Collector;
 use prometheus::{HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, Opts};
 
 use crate::health::soon;
+use crate::query::Query;
 use crate::row::{Columns, text};
 use crate::{Error, Lease, Reader, Store, Writer};
 
@@ -101,7 +102,7 @@ impl Store {
 impl Census {
     async fn take(&self, reader: &mut Reader) -> Result<IntGaugeVec, Error> {
         let gauge = IntGaugeVec::new(Opts::new(self.name, self.help), self.labels).expect(VALID);
-        for row in reader.all(sqlx::query(self.query)).await? {
+        for row in reader.all(Query::new(self.query).long()).await? {
             let values = self.labels.iter().map(|label| row.text(label)).collect::<Result<Vec<_>, _>>()?;
             gauge.with_label_values(&values).set(row.number("n")?);
         }
@@ -117,7 +118,7 @@ impl Writer {
         name: &'static str,
         failed: bool,
     ) -> Result<(), Error> {
-        let query = sqlx::query("SELECT kind, started_at FROM operation WHERE subject_id = $1");
+        let query = Query::new("SELECT kind, started_at FROM operation WHERE subject_id = $1");
         let row = self.first(query.bind(text(lease.subject))).await?;
         self.end_operation(lease).await?;
         if let Some(row) = row {

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use undercroft_model::Node;
 use uuid::Uuid;
 
+use crate::query::Query;
 use crate::row::{Columns, text};
 use crate::{Error, Reader, Writer};
 
@@ -16,7 +17,7 @@ impl Reader {
             return Ok(());
         }
         let seen = *self.store.peers.seen.borrow();
-        let query = sqlx::query("SELECT * FROM node_change WHERE position > $1 ORDER BY position");
+        let query = Query::new("SELECT * FROM node_change WHERE position > $1 ORDER BY position");
         let rows = self.all(query.bind(seen)).await?;
         if let Some(last) = rows.last() {
             let ids = rows.iter().map(|row| row.parsed("node_id")).collect::<Result<_, _>>()?;
@@ -28,8 +29,7 @@ impl Reader {
 
     /// Shows the observer every node. Hold the turn to write.
     pub(crate) async fn reload(&mut self) -> Result<(), Error> {
-        let last =
-            self.number(sqlx::query("SELECT COALESCE(MAX(position), 0) AS n FROM node_change")).await?;
+        let last = self.number(Query::new("SELECT COALESCE(MAX(position), 0) AS n FROM node_change")).await?;
         let nodes = self.nodes().await?;
         self.show(self.store.changes.shown(), &nodes, last);
         Ok(())
@@ -52,7 +52,7 @@ impl Writer {
         if self.changed_nodes.is_empty() {
             return Ok(None);
         }
-        let query = sqlx::query(
+        let query = Query::new(
             "WITH next AS (
                  INSERT INTO counter (name, value) VALUES ('node change', 1)
                  ON CONFLICT (name) DO UPDATE SET value = counter.value + 1 RETURNING value)

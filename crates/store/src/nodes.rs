@@ -1,19 +1,18 @@
 //! Nodes.
 
 use jiff::Timestamp;
-use sqlx::any::AnyRow;
 use undercroft_model::{Allocation, Fault, MacAddr, Node, ProvisionState};
 use uuid::Uuid;
 
 use crate::ports::{port_columns, port_from};
-use crate::row::{Columns, maybe_text, text};
-use crate::session::Query;
-use crate::{Error, Reader, Writer, catalog};
+use crate::query::Query;
+use crate::row::{Columns, Row, maybe_text, text};
+use crate::{Error, Reader, SiteKey, Writer, catalog};
 
 /// Selects one row for each port of each node that meets the condition.
 macro_rules! nodes_where {
     ($condition:literal) => {
-        sqlx::query(concat!(
+        Query::new(concat!(
             "SELECT node.*, address.address, operation.id AS operation_id, allocation.id AS allocation_id, ",
             "server.name AS worker, ",
             port_columns!(),
@@ -44,7 +43,7 @@ pub struct NodeStanding {
 impl Reader {
     /// In the order of enrolment.
     pub async fn nodes(&mut self) -> Result<Vec<Node>, Error> {
-        self.load_nodes(nodes_where!("1 = 1")).await
+        self.load_nodes(nodes_where!("1 = 1").long()).await
     }
 
     /// At most `count`, beginning with `first` if there is such a node.
@@ -84,71 +83,71 @@ impl Reader {
     }
 
     pub async fn standings(&mut self, stack: Uuid) -> Result<Vec<NodeStanding>, Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "SELECT node.id, state, maintenance, last_error, fault,
                     operation.id AS operation_id
              FROM node LEFT JOIN operation ON operation.subject_id = node.id WHERE stack_id = $1",
         );
-        let standing = |row: &AnyRow| {
+        let standing = |row: Row| {
             Ok(NodeStanding {
                 id: row.parsed("id")?,
                 state: row.parsed("state")?,
-                busy: row.maybe::<Uuid>("operation_id")?.is_some(),
+                busy: row.maybe_str("operation_id")?.is_some(),
                 maintenance: row.number("maintenance")? != 0,
                 last_error: row.maybe("last_error")?,
                 fault: row.maybe("fault")?,
             })
         };
-        self.all(query.bind(text(stack))).await?.iter().map(standing).collect()
+        self.map(query.bind(text(stack)).long(), standing).await
     }
 
-    async fn load_nodes(&mut self, query: Query<'_>) -> Result<Vec<Node>, Error> {
-        let mut nodes: Vec<Node> = Vec::new();
-        for row in self.all(query).await? {
+    async fn load_nodes(&mut self, query: Query) -> Result<Vec<Node>, Error> {
+        let (mut nodes, key) = (Vec::<Node>::new(), self.store.key.clone());
+        let mut take = |row: Row| {
             let id = row.parsed("id")?;
-            let mut node = match nodes.pop_if(|node| node.id == id) {
-                Some(node) => node,
-                None => self.node_from(id, &row)?,
-            };
-            if row.maybe::<Uuid>("port_id")?.is_some() {
+            if nodes.last().is_none_or(|node| node.id != id) {
+                nodes.push(node_from(&key, id, &row)?);
+            }
+            if let (Some(node), Some(_)) = (nodes.last_mut(), row.maybe_str("port_id")?) {
                 node.ports.push(port_from(&row)?);
             }
-            nodes.push(node);
-        }
+            Ok(())
+        };
+        self.each(query, &mut take).await?;
         Ok(nodes)
     }
+}
 
-    fn node_from(&self, id: Uuid, row: &AnyRow) -> Result<Node, Error> {
-        Ok(Node {
-            id,
-            settings: self.store.key.open(&format!("node {id}"), &row.text("sealed_settings")?)?,
-            state: row.parsed("state")?,
-            target_state: row.maybe("target_state")?,
-            power: row.maybe("power")?,
-            target_power: row.maybe("target_power")?,
-            last_error: row.maybe("last_error")?,
-            maintenance: row.number("maintenance")? != 0,
-            fault: row.maybe("fault")?,
-            protected: row.number("protected")? != 0,
-            protected_reason: row.maybe("protected_reason")?,
-            maintenance_reason: row.maybe("maintenance_reason")?,
-            instance: row.maybe("instance_id")?,
-            allocation: row.maybe("allocation_id")?,
-            stack: row.maybe("stack_id")?,
-            next_boot: row.parsed("next_boot")?,
-            media: row.maybe("media")?,
-            findings: serde_json::from_str(&row.text("findings")?)?,
-            hardware: row.maybe::<String>("hardware")?.as_deref().map(serde_json::from_str).transpose()?,
-            layout: row.maybe::<String>("layout")?.as_deref().map(serde_json::from_str).transpose()?,
-            created_at: row.time("created_at")?,
-            updated_at: row.maybe_time("updated_at")?,
-            provision_updated_at: row.maybe_time("provision_updated_at")?,
-            ports: Vec::new(),
-            address: row.maybe_number("address")?.map(catalog::address).transpose()?,
-            busy: row.maybe::<Uuid>("operation_id")?.is_some(),
-            worker: row.maybe("worker")?,
-        })
-    }
+fn node_from(key: &SiteKey, id: Uuid, row: &Row) -> Result<Node, Error> {
+    Ok(Node {
+        id,
+        settings: key.open(&format!("node {id}"), row.str("sealed_settings")?)?,
+        state: row.parsed("state")?,
+        target_state: row.maybe("target_state")?,
+        power: row.maybe("power")?,
+        target_power: row.maybe("target_power")?,
+        last_error: row.maybe("last_error")?,
+        maintenance: row.number("maintenance")? != 0,
+        fault: row.maybe("fault")?,
+        protected: row.number("protected")? != 0,
+        protected_reason: row.maybe("protected_reason")?,
+        maintenance_reason: row.maybe("maintenance_reason")?,
+        instance: row.maybe("instance_id")?,
+        allocation: row.maybe("allocation_id")?,
+        stack: row.maybe("stack_id")?,
+        next_boot: row.parsed("next_boot")?,
+        media: row.maybe("media")?,
+        findings: serde_json::from_str(row.str("findings")?)?,
+        hardware: row.maybe_str("hardware")?.map(serde_json::from_str).transpose()?,
+        layout: row.maybe_str("layout")?.map(serde_json::from_str).transpose()?,
+        created_at: row.time("created_at")?,
+        updated_at: row.maybe_time("updated_at")?,
+        provision_updated_at: row.maybe_time("provision_updated_at")?,
+        ports: Vec::new(),
+        address: row.maybe_number("address")?.map(catalog::address).transpose()?,
+        busy: row.maybe_str("operation_id")?.is_some(),
+        worker: row.maybe("worker")?,
+    })
 }
 
 fn bmc_of(node: &Node) -> Option<String> {
@@ -172,7 +171,7 @@ impl Writer {
 
     /// Refuses a name or a BMC that another node has. Call it before saving changed settings.
     pub async fn check_unique(&mut self, node: &Node) -> Result<(), Error> {
-        let query = sqlx::query("SELECT id, name FROM node WHERE id <> $1 AND (name = $2 OR bmc = $3)");
+        let query = Query::new("SELECT id, name FROM node WHERE id <> $1 AND (name = $2 OR bmc = $3)");
         let bmc = bmc_of(node);
         let query = query.bind(text(node.id)).bind(node.settings.name.clone()).bind(bmc.clone());
         let Some(other) = self.first(query).await? else { return Ok(()) };
@@ -198,7 +197,7 @@ impl Writer {
 
     /// `position` counts only for a new node.
     async fn write_node(&mut self, node: &Node, position: i64) -> Result<(), Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "INSERT INTO node (id, position, created_at, name, bmc, sealed_settings, state, target_state, power,
                  target_power, last_error, maintenance, maintenance_reason, instance_id, stack_id, next_boot,
                  hardware, updated_at, provision_updated_at, fault, protected, protected_reason, layout,
@@ -245,7 +244,7 @@ impl Writer {
     pub async fn delete_node(&mut self, id: Uuid) -> Result<(), Error> {
         self.changed_nodes.insert(id);
         self.topics.insert(id);
-        self.run(sqlx::query("DELETE FROM event WHERE node_id = $1").bind(text(id))).await?;
-        self.run(sqlx::query("DELETE FROM node WHERE id = $1").bind(text(id))).await.map(drop)
+        self.run(Query::new("DELETE FROM event WHERE node_id = $1").bind(text(id))).await?;
+        self.run(Query::new("DELETE FROM node WHERE id = $1").bind(text(id))).await.map(drop)
     }
 }

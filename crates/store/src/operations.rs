@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 use undercroft_model::BmcUrl;
 use uuid::Uuid;
 
+use crate::query::Query;
 use crate::row::{Columns, text};
 use crate::servers::HEARTBEAT;
 use crate::{Error, Reader, Store, Term, Writer};
@@ -41,10 +42,10 @@ impl Reader {
         &mut self,
         subject: Uuid,
     ) -> Result<Option<Operation<T>>, Error> {
-        let query = sqlx::query("SELECT id, epoch, sealed_progress FROM operation WHERE subject_id = $1");
+        let query = Query::new("SELECT id, epoch, sealed_progress FROM operation WHERE subject_id = $1");
         let Some(row) = self.first(query.bind(text(subject))).await? else { return Ok(None) };
         let lease = Lease { subject, operation: row.parsed("id")?, epoch: row.number("epoch")? };
-        let progress = self.store.key.open(&place(lease.operation), &row.text("sealed_progress")?)?;
+        let progress = self.store.key.open(&place(lease.operation), row.str("sealed_progress")?)?;
         Ok(Some(Operation { lease, progress }))
     }
 
@@ -56,7 +57,7 @@ impl Reader {
 
     /// The subjects whose operations this server should take: its share of those that no live server holds.
     async fn claimable(&mut self, kind: Work, term: &Term) -> Result<Vec<Uuid>, Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "SELECT subject_id, owner_id, conductor_group, bmc
              FROM operation LEFT JOIN node ON node.id = subject_id
              WHERE kind = $1 AND (owner_id IS NULL OR (owner_id = $2 AND taken = 0)
@@ -97,7 +98,7 @@ impl Writer {
         progress: &impl Serialize,
     ) -> Result<(), Error> {
         let id = Uuid::new_v4();
-        let query = sqlx::query(
+        let query = Query::new(
             "INSERT INTO operation (subject_id, kind, id, epoch, taken, sealed_progress, started_at)
              VALUES ($1, $2, $3, 0, 0, $4, $5)
              ON CONFLICT (subject_id) DO UPDATE SET id = $3, taken = 0, sealed_progress = $4, started_at = $5",
@@ -109,7 +110,7 @@ impl Writer {
     }
 
     pub async fn save_operation(&mut self, lease: Lease, progress: &impl Serialize) -> Result<(), Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "UPDATE operation SET sealed_progress = $4 WHERE subject_id = $1 AND id = $2 AND epoch = $3",
         );
         let sealed = self.store.key.seal(&place(lease.operation), progress)?;
@@ -120,7 +121,7 @@ impl Writer {
     }
 
     pub async fn end_operation(&mut self, lease: Lease) -> Result<(), Error> {
-        let query = sqlx::query("DELETE FROM operation WHERE subject_id = $1 AND id = $2 AND epoch = $3");
+        let query = Query::new("DELETE FROM operation WHERE subject_id = $1 AND id = $2 AND epoch = $3");
         let held =
             self.run(query.bind(text(lease.subject)).bind(text(lease.operation)).bind(lease.epoch)).await?;
         self.confirm(lease, held)
@@ -143,7 +144,7 @@ impl Store {
         }
         let mut writer = self.write().await?;
         for subject in writer.claimable(kind, term).await? {
-            let query = sqlx::query(
+            let query = Query::new(
                 "UPDATE operation SET owner_id = $2, taken = 1, epoch = epoch + 1 WHERE subject_id = $1
                  RETURNING id, epoch",
             );

@@ -16,6 +16,7 @@ use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use crate::health::soon;
+use crate::query::Query;
 use crate::servers::HEARTBEAT;
 use crate::{Error, Reader, Store, Writer};
 
@@ -56,7 +57,7 @@ impl Default for Peers {
 
 impl Reader {
     async fn notify(&mut self, notice: &Notice) -> Result<(), Error> {
-        let query = sqlx::query("SELECT 1 FROM pg_notify($1, $2)").bind(CHANNEL);
+        let query = Query::new("SELECT 1 FROM pg_notify($1, $2)").bind(CHANNEL);
         self.all(query.bind(serde_json::to_string(notice)?)).await.map(drop)
     }
 }

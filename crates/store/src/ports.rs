@@ -1,11 +1,11 @@
 //! Nodes' ports.
 
 use jiff::Timestamp;
-use sqlx::any::AnyRow;
 use undercroft_model::Port;
 
+use crate::query::Query;
 use crate::records::id_or_name;
-use crate::row::{Columns, maybe_text, text};
+use crate::row::{Columns, Row, maybe_text, text};
 use crate::{Error, Reader, Writer};
 
 /// Named so that they can stand beside a node's.
@@ -17,7 +17,7 @@ macro_rules! port_columns {
 }
 pub(crate) use port_columns;
 
-pub(crate) fn port_from(row: &AnyRow) -> Result<Port, Error> {
+pub(crate) fn port_from(row: &Row) -> Result<Port, Error> {
     Ok(Port {
         id: row.parsed("port_id")?,
         node: row.parsed("node_id")?,
@@ -25,7 +25,7 @@ pub(crate) fn port_from(row: &AnyRow) -> Result<Port, Error> {
         pxe_enabled: row.number("pxe_enabled")? != 0,
         physical_network: row.maybe("physical_network")?,
         group: row.maybe("group_id")?,
-        labels: serde_json::from_str(&row.text("labels")?)?,
+        labels: serde_json::from_str(row.str("labels")?)?,
         created_at: row.time("port_created_at")?,
         updated_at: row.maybe_time("port_updated_at")?,
     })
@@ -34,13 +34,13 @@ pub(crate) fn port_from(row: &AnyRow) -> Result<Port, Error> {
 impl Reader {
     /// Of every node, oldest first.
     pub async fn ports(&mut self) -> Result<Vec<Port>, Error> {
-        let query = sqlx::query(concat!("SELECT ", port_columns!(), " FROM port ORDER BY position"));
+        let query = Query::new(concat!("SELECT ", port_columns!(), " FROM port ORDER BY position"));
         self.all(query).await?.iter().map(port_from).collect()
     }
 
     /// The port with this UUID or name.
     pub async fn find_port(&mut self, name: &str) -> Result<Option<Port>, Error> {
-        let query = sqlx::query(concat!("SELECT ", port_columns!(), " FROM port WHERE id = $1 OR name = $1"));
+        let query = Query::new(concat!("SELECT ", port_columns!(), " FROM port WHERE id = $1 OR name = $1"));
         self.first(query.bind(id_or_name(name))).await?.as_ref().map(port_from).transpose()
     }
 }
@@ -71,7 +71,7 @@ impl Writer {
         {
             return Err(Error::Conflict(format!("port {name} exists already")));
         }
-        let query = sqlx::query(
+        let query = Query::new(
             "INSERT INTO port (id, position, node_id, created_at, mac, pxe_enabled, physical_network, group_id,
                  name, labels, updated_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
@@ -95,6 +95,6 @@ impl Writer {
 
     pub async fn delete_port(&mut self, port: &Port) -> Result<(), Error> {
         self.changed_nodes.insert(port.node);
-        self.run(sqlx::query("DELETE FROM port WHERE id = $1").bind(text(port.id))).await.map(drop)
+        self.run(Query::new("DELETE FROM port WHERE id = $1").bind(text(port.id))).await.map(drop)
     }
 }

@@ -3,13 +3,11 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::AssertSqlSafe;
-use sqlx::any::AnyRow;
 use undercroft_model::{Allocation, Chassis, PortGroup, Record};
 use uuid::Uuid;
 
-use crate::row::{Columns, maybe_text, text};
-use crate::session::Query;
+use crate::query::Query;
+use crate::row::{Columns, Row, maybe_text, text};
 use crate::{Error, Reader, Writer};
 
 pub trait RecordBody: Serialize + DeserializeOwned + Send + Sync {
@@ -45,17 +43,17 @@ impl RecordBody for Allocation {
     }
 }
 
-fn on_table<T: RecordBody>(sql: &'static str) -> Query<'static> {
-    sqlx::query(AssertSqlSafe(sql.replace("{table}", T::TABLE)))
+fn on_table<T: RecordBody>(sql: &'static str) -> Query {
+    Query::new(sql.replace("{table}", T::TABLE))
 }
 
-fn record<T: RecordBody>(row: &AnyRow) -> Result<Record<T>, Error> {
+fn record<T: RecordBody>(row: &Row) -> Result<Record<T>, Error> {
     Ok(Record {
         id: row.parsed("id")?,
         node: row.maybe("node_id")?,
         created_at: row.time("created_at")?,
         updated_at: row.maybe_time("updated_at")?,
-        body: serde_json::from_str(&row.text("body")?)?,
+        body: serde_json::from_str(row.str("body")?)?,
     })
 }
 

@@ -1,12 +1,11 @@
 //! Encrypts every sealed value again, under a new key.
 
-use sqlx::any::AnyRow;
-use sqlx::{AssertSqlSafe, Executor};
+use sqlx::Executor;
 
 use crate::connect::Backend;
-use crate::row::Columns;
+use crate::query::Query;
+use crate::row::{Columns, Row};
 use crate::schema::{Column, Table, listed, tables};
-use crate::session::Query;
 use crate::site::SIGNING_KEY;
 use crate::{Error, FORMAT, Store, Writer};
 
@@ -18,7 +17,7 @@ impl Store {
         let mut writer = self.write().await?;
         writer.require_no_server().await?;
         let renew = "DELETE FROM site WHERE name = $1 AND NOT EXISTS (SELECT 1 FROM operation)";
-        writer.run(sqlx::query(renew).bind(SIGNING_KEY)).await?;
+        writer.run(Query::new(renew).bind(SIGNING_KEY)).await?;
         for table in &tables {
             for column in table.columns.iter().filter(|column| column.is_sealed()) {
                 count += writer.reseal(table, column).await?;
@@ -42,17 +41,17 @@ impl Writer {
         let list = format!("SELECT {} FROM {table} WHERE {column} IS NOT NULL", listed(keys.iter().copied()));
         let select = format!("SELECT {column} FROM {table} WHERE {this_row}");
         let update = format!("UPDATE {table} SET {column} = ${} WHERE {this_row}", keys.len() + 1);
-        let rows = self.all(sqlx::query(AssertSqlSafe(list))).await?;
+        let rows = self.all(Query::new(list)).await?;
         for row in &rows {
             let old = self.first(on_row(&select, &keys, row)?).await?.ok_or(sqlx::Error::RowNotFound)?;
-            let new = self.store.key.reseal(&old.text(column)?)?;
+            let new = self.store.key.reseal(old.str(column)?)?;
             self.run(on_row(&update, &keys, row)?.bind(new)).await?;
         }
         Ok(rows.len())
     }
 }
 
-fn on_row(sql: &str, keys: &[&Column], row: &AnyRow) -> Result<Query<'static>, Error> {
-    let query = sqlx::query(AssertSqlSafe(sql.to_owned()));
+fn on_row(sql: &str, keys: &[&Column], row: &Row) -> Result<Query, Error> {
+    let query = Query::new(sql.to_owned());
     keys.iter().try_fold(query, |query, key| Ok(key.bind(query, key.read(row)?)))
 }

@@ -1,8 +1,7 @@
 //! Fills an empty database from a snapshot's pages. It is one transaction, the tables' creation included.
 
-use sqlx::AssertSqlSafe;
-
 use crate::connect::{Backend, check_format, migrator};
+use crate::query::Query;
 use crate::schema::{Table, listed, tables};
 use crate::{Error, Page, SiteKey, Store, Writer};
 
@@ -18,16 +17,16 @@ impl Restore {
         check_format(format.into())?;
         let (backend, pool) = Backend::connect(url).await?;
         let mut writer = Store::over(backend, pool, key).write().await?;
-        if writer.first(sqlx::query(backend.find_site_table())).await?.is_some() {
+        if writer.first(Query::new(backend.find_site_table())).await?.is_some() {
             return Err(Error::Conflict(
                 "the database is not empty, since a server has used it; make a new one".into(),
             ));
         }
-        migrator().run_to(format.into(), writer.connection()).await?;
+        migrator().run_to(format.into(), writer.connection()?).await?;
         let tables = tables(format).await?;
         // The migrations put rows in, such as the first flavor, which the site may have deleted.
         for table in tables.iter().rev() {
-            writer.run(sqlx::query(AssertSqlSafe(format!("DELETE FROM {}", table.name)))).await?;
+            writer.run(Query::new(format!("DELETE FROM {}", table.name))).await?;
         }
         Ok(Self { writer, tables })
     }
@@ -44,7 +43,7 @@ impl Restore {
         let places = Vec::from_iter((1..=table.columns.len()).map(|place| format!("${place}"))).join(", ");
         let insert = format!("INSERT INTO {} ({}) VALUES ({places})", table.name, listed(&table.columns));
         for row in page.rows {
-            let query = sqlx::query(AssertSqlSafe(insert.clone()));
+            let query = Query::new(insert.clone());
             let cells = table.columns.iter().zip(row);
             self.writer.run(cells.fold(query, |query, (column, cell)| column.bind(query, cell))).await?;
         }
@@ -53,10 +52,10 @@ impl Restore {
 
     /// Brings the rows up to this release's format. Commit the writer to keep them, and then close the store.
     pub async fn finish(mut self) -> Result<(Writer, Store), Error> {
-        migrator().run(self.writer.connection()).await?;
+        migrator().run(self.writer.connection()?).await?;
         // The servers that held the work are not this site's.
         for statement in ["DELETE FROM server", "UPDATE operation SET owner_id = NULL"] {
-            self.writer.run(sqlx::query(statement)).await?;
+            self.writer.run(Query::new(statement)).await?;
         }
         let store = self.writer.store.clone();
         Ok((self.writer, store))

@@ -1,11 +1,10 @@
 //! Drops history that has grown old.
 
 use jiff::Timestamp;
-use sqlx::AssertSqlSafe;
 use undercroft_model::Mark;
 
+use crate::query::Query;
 use crate::row::{Columns, text};
-use crate::session::Query;
 use crate::{Error, Store};
 
 /// How many rows one transaction deletes.
@@ -33,47 +32,46 @@ const FORGET_STACKS: &str = "DELETE FROM stack WHERE sealed_definition IS NULL
 impl Store {
     /// Drops the events before `cutoff`, but for the first day of each node's latest operation.
     pub async fn expire_events(&self, cutoff: Timestamp) -> Result<(), Error> {
-        let old =
-            || sqlx::query(OLD_EVENTS).bind(cutoff.as_millisecond()).bind(BATCH).bind(text(Mark::Began));
+        let old = || Query::new(OLD_EVENTS).bind(cutoff.as_millisecond()).bind(BATCH).bind(text(Mark::Began));
         while self.delete_batch("event", old()).await? {}
         Ok(())
     }
 
     /// Drops the stack events before `cutoff`, but for those of stacks that are in progress.
     pub async fn expire_stack_events(&self, cutoff: Timestamp) -> Result<(), Error> {
-        let old = || sqlx::query(OLD_STACK_EVENTS).bind(cutoff.as_millisecond()).bind(BATCH);
+        let old = || Query::new(OLD_STACK_EVENTS).bind(cutoff.as_millisecond()).bind(BATCH);
         while self.delete_batch("stack_event", old()).await? {}
-        self.delete(sqlx::query(FORGET_STACKS)).await
+        self.delete(Query::new(FORGET_STACKS)).await
     }
 
     /// Drops the consoles that were last recorded before `cutoff`.
     pub async fn expire_consoles(&self, cutoff: Timestamp) -> Result<(), Error> {
-        let query = sqlx::query("DELETE FROM console WHERE recorded_at < $1");
+        let query = Query::new("DELETE FROM console WHERE recorded_at < $1");
         self.delete(query.bind(cutoff.as_millisecond())).await
     }
 
     pub async fn expire_audit_trail(&self, cutoff: Timestamp) -> Result<(), Error> {
-        let old = || sqlx::query(OLD_AUDIT_ENTRIES).bind(cutoff.as_millisecond()).bind(BATCH);
+        let old = || Query::new(OLD_AUDIT_ENTRIES).bind(cutoff.as_millisecond()).bind(BATCH);
         while self.delete_batch("audit", old()).await? {}
         Ok(())
     }
 
     /// Whether `old` found any positions. The search is slow, so it does not take the writers' turn.
-    async fn delete_batch(&self, table: &str, old: Query<'_>) -> Result<bool, Error> {
+    async fn delete_batch(&self, table: &str, old: Query) -> Result<bool, Error> {
         let mut positions = Vec::new();
-        for row in self.read().await?.all(old).await? {
+        for row in self.read().await?.all(old.long()).await? {
             positions.push(row.number("position")?.to_string());
         }
         if positions.is_empty() {
             return Ok(false);
         }
         let statement = format!("DELETE FROM {table} WHERE position IN ({})", positions.join(", "));
-        self.delete(sqlx::query(AssertSqlSafe(statement)).persistent(false)).await.map(|()| true)
+        self.delete(Query::new(statement).once()).await.map(|()| true)
     }
 
-    async fn delete(&self, query: Query<'_>) -> Result<(), Error> {
+    async fn delete(&self, query: Query) -> Result<(), Error> {
         let mut writer = self.write().await?;
-        writer.run(query).await?;
+        writer.run(query.long()).await?;
         writer.commit().await
     }
 }

@@ -1,13 +1,11 @@
 //! The tables of each format, learnt by running its migrations, so that there is no second list to keep true.
 
-use serde::{Deserialize, Serialize};
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Connection, Executor, Row};
+use sqlx::{AnyConnection, Connection, Executor};
 
 use crate::Error;
 use crate::connect::MIGRATIONS;
-use crate::row::Columns;
-use crate::session::Query;
+use crate::query::Query;
+use crate::row::{Cell, Columns};
 
 /// In the order of creation, in which a table comes after those that it refers to.
 const COLUMNS: &str = "SELECT t.name AS table_name, c.name AS name, c.type AS type, c.pk AS pk
@@ -23,15 +21,6 @@ pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) is_key: bool,
     is_number: bool,
-}
-
-/// What a column holds in one row.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(untagged)]
-pub(crate) enum Cell {
-    Null,
-    Number(i64),
-    Text(String),
 }
 
 pub(crate) async fn tables(format: u32) -> Result<Vec<Table>, Error> {
@@ -65,16 +54,15 @@ impl Column {
         self.name.starts_with("sealed_")
     }
 
-    pub(crate) fn read(&self, row: &AnyRow) -> Result<Cell, Error> {
+    pub(crate) fn read(&self, row: &impl Columns) -> Result<Cell, Error> {
         let name = self.name.as_str();
         Ok(match self.is_number {
-            true => row.try_get::<Option<i64>, _>(name)?.map_or(Cell::Null, Cell::Number),
-            false => row.try_get::<Option<String>, _>(name)?.map_or(Cell::Null, Cell::Text),
+            true => row.maybe_number(name)?.map_or(Cell::Null, Cell::Number),
+            false => row.maybe(name)?.map_or(Cell::Null, Cell::Text),
         })
     }
 
-    /// PostgreSQL wants even a NULL to have its column's type.
-    pub(crate) fn bind<'q>(&self, query: Query<'q>, cell: Cell) -> Query<'q> {
+    pub(crate) fn bind(&self, query: Query, cell: Cell) -> Query {
         match cell {
             Cell::Null if self.is_number => query.bind(None::<i64>),
             Cell::Null => query.bind(None::<String>),

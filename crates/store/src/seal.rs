@@ -5,7 +5,7 @@ use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use undercroft_model::nests_within;
+use undercroft_memory::json_depth;
 
 use crate::Error;
 
@@ -55,7 +55,7 @@ impl SiteKey {
 
     // These two are not generic, so that the cipher is compiled once, here, where it is always optimised.
     fn encrypt(&self, row: &str, msg: &[u8]) -> Result<String, Error> {
-        if !serde_json::from_slice(msg).is_ok_and(|value| nests_within(&value, DEEPEST)) {
+        if json_depth(msg) > DEEPEST {
             return Err(Error::Conflict(format!(
                 "a value nests more than {DEEPEST} levels deep, and cannot be stored"
             )));

@@ -7,7 +7,6 @@ use std::future::pending;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Connection};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
@@ -15,7 +14,8 @@ use undercroft_model::{Server, Servers};
 use uuid::Uuid;
 
 use crate::operations::NEW_WORK;
-use crate::row::{Columns, text};
+use crate::query::Query;
+use crate::row::{Columns, Row, text};
 use crate::term::LEASE;
 use crate::{Error, Reader, Store, Term};
 
@@ -76,16 +76,16 @@ impl Presence {
 impl Reader {
     pub async fn site_servers(&mut self) -> Result<Servers, Error> {
         let since = if self.store.is_shared() { self.clock().await? - LEASE_MILLISECONDS } else { 0 };
-        let server = |row: &AnyRow| {
+        let server = |row: &Row| {
             Ok(Server {
                 name: row.text("name")?,
-                groups: serde_json::from_str(&row.text("conductor_groups")?)?,
+                groups: serde_json::from_str(row.str("conductor_groups")?)?,
                 alive: row.maybe::<Uuid>("term")?.is_some() && row.number("heartbeat_at")? > since,
                 started_at: row.time("started_at")?,
                 heartbeat_at: row.time("heartbeat_at")?,
             })
         };
-        let rows = self.all(sqlx::query("SELECT * FROM server ORDER BY name")).await?;
+        let rows = self.all(Query::new("SELECT * FROM server ORDER BY name")).await?;
         rows.iter().map(server).collect::<Result<_, Error>>().map(Servers)
     }
 
@@ -102,7 +102,7 @@ impl Reader {
     }
 
     async fn clock(&mut self) -> Result<i64, Error> {
-        self.number(sqlx::query(self.store.backend.clock())).await
+        self.number(Query::new(self.store.backend.clock())).await
     }
 }
 
@@ -156,7 +156,7 @@ impl Store {
         let leave = async {
             let mut writer = self.write().await?;
             writer
-                .run(sqlx::query("UPDATE server SET term = NULL WHERE term = $1").bind(text(term.id)))
+                .run(Query::new("UPDATE server SET term = NULL WHERE term = $1").bind(text(term.id)))
                 .await?;
             writer.wake(NEW_WORK);
             writer.commit().await
@@ -172,9 +172,9 @@ impl Store {
         let term = Term::new(self.is_shared().then(Instant::now));
         let now = writer.clock().await?;
         let forgotten = if self.is_shared() { now - FORGET_MILLISECONDS } else { i64::MAX };
-        writer.run(sqlx::query("DELETE FROM server WHERE heartbeat_at < $1").bind(forgotten)).await?;
+        writer.run(Query::new("DELETE FROM server WHERE heartbeat_at < $1").bind(forgotten)).await?;
         let holder =
-            sqlx::query("SELECT * FROM server WHERE name = $1 AND term IS NOT NULL AND heartbeat_at > $2");
+            Query::new("SELECT * FROM server WHERE name = $1 AND term IS NOT NULL AND heartbeat_at > $2");
         if let Some(holder) = writer.first(holder.bind(text(name)).bind(now - LEASE_MILLISECONDS)).await?
             && holder.parsed::<Uuid>(column)? != ours
         {
@@ -182,7 +182,7 @@ impl Store {
                 "another live server is named {name}; give each its own `name` in [cluster]"
             )));
         }
-        let query = sqlx::query(
+        let query = Query::new(
             "INSERT INTO server (name, id, run, term, conductor_groups, started_at, heartbeat_at)
              VALUES ($1, $2, $3, $4, $5, $6, $6)
              ON CONFLICT (name) DO UPDATE SET id = $2, run = $3, term = $4, conductor_groups = $5, heartbeat_at = $6,

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
+use crate::query::Query;
 use crate::row::Columns;
 use crate::{Error, Reader, Store};
 
@@ -24,11 +25,11 @@ impl Store {
     ) -> Result<T, Error> {
         let place = place(name);
         let mut writer = self.write().await?;
-        let stored = sqlx::query("SELECT sealed_value FROM site WHERE name = $1").bind(name);
+        let stored = Query::new("SELECT sealed_value FROM site WHERE name = $1").bind(name);
         if let Some(row) = writer.first(stored).await? {
-            return self.key.open(&place, &row.text("sealed_value")?);
+            return self.key.open(&place, row.str("sealed_value")?);
         }
-        let insert = sqlx::query("INSERT INTO site (name, sealed_value) VALUES ($1, $2)");
+        let insert = Query::new("INSERT INTO site (name, sealed_value) VALUES ($1, $2)");
         writer.run(insert.bind(name).bind(self.key.seal(&place, &candidate)?)).await?;
         writer.commit().await?;
         Ok(candidate)
@@ -57,7 +58,7 @@ impl Store {
 
 impl Reader {
     pub(crate) async fn check_key(&mut self) -> Result<(), Error> {
-        let stored = sqlx::query("SELECT sealed_value FROM site WHERE name = $1").bind(KEY_CHECK);
+        let stored = Query::new("SELECT sealed_value FROM site WHERE name = $1").bind(KEY_CHECK);
         let sealed = self.first(stored).await?.ok_or(sqlx::Error::RowNotFound)?.text("sealed_value")?;
         self.store.key.open(&place(KEY_CHECK), &sealed).map_err(|_| Error::WrongKey)
     }

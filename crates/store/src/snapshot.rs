@@ -10,8 +10,8 @@ use undercroft_model::{Digest, Image};
 use uuid::Uuid;
 
 use crate::connect::{APPLIED_FORMAT, Backend, check_format};
-use crate::row::Columns;
-use crate::schema::{Cell, Table, listed, tables};
+use crate::row::{Cell, Columns};
+use crate::schema::{Table, listed, tables};
 use crate::site::{IDENTITY, place};
 use crate::{Error, SiteKey, Store};
 

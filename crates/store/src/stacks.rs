@@ -3,17 +3,16 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::any::AnyRow;
 use undercroft_model::{Stack, StackEvent};
 use uuid::Uuid;
 
-use crate::row::{Columns, damaged, maybe_text, text};
-use crate::session::Query;
-use crate::{Error, Reader, Writer};
+use crate::query::Query;
+use crate::row::{Columns, Row, damaged, maybe_text, text};
+use crate::{Error, Reader, SiteKey, Writer};
 
 macro_rules! stacks_where {
     ($condition:literal) => {
-        sqlx::query(concat!(
+        Query::new(concat!(
             "SELECT id, name, project, description, status, reason, timeout_mins, tags, created_at, updated_at
              FROM stack WHERE ",
             $condition,
@@ -22,7 +21,7 @@ macro_rules! stacks_where {
     };
 }
 
-fn stack_from(row: &AnyRow) -> Result<Stack, Error> {
+fn stack_from(row: &Row) -> Result<Stack, Error> {
     let timeout_mins = row.maybe_number("timeout_mins")?.map(u32::try_from).transpose();
     Ok(Stack {
         id: row.parsed("id")?,
@@ -32,7 +31,7 @@ fn stack_from(row: &AnyRow) -> Result<Stack, Error> {
         status: row.parsed("status")?,
         reason: row.text("reason")?,
         timeout_mins: timeout_mins.map_err(|_| damaged("timeout_mins"))?,
-        tags: serde_json::from_str(&row.text("tags")?)?,
+        tags: serde_json::from_str(row.str("tags")?)?,
         created_at: row.time("created_at")?,
         updated_at: row.maybe_time("updated_at")?,
     })
@@ -40,6 +39,12 @@ fn stack_from(row: &AnyRow) -> Result<Stack, Error> {
 
 fn resource_place(stack: Uuid, physical_id: &str) -> String {
     format!("resource {stack} {physical_id}")
+}
+
+/// With its stack.
+fn resource_from<T: DeserializeOwned>(key: &SiteKey, row: &Row) -> Result<(Uuid, T), Error> {
+    let stack = row.parsed("stack_id")?;
+    Ok((stack, key.open(&resource_place(stack, row.str("physical_id")?), row.str("sealed_record")?)?))
 }
 
 impl Reader {
@@ -69,26 +74,27 @@ impl Reader {
     }
 
     pub async fn definition<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Option<T>, Error> {
-        let query = sqlx::query("SELECT sealed_definition FROM stack WHERE id = $1").bind(text(stack));
+        let query = Query::new("SELECT sealed_definition FROM stack WHERE id = $1").bind(text(stack));
         let sealed =
             self.first(query).await?.map(|row| row.maybe::<String>("sealed_definition")).transpose()?;
         sealed.flatten().map(|sealed| self.store.key.open(&format!("stack {stack}"), &sealed)).transpose()
     }
 
-    pub async fn resources<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Vec<T>, Error> {
-        let query = sqlx::query("SELECT * FROM resource WHERE stack_id = $1").bind(text(stack));
-        Ok(self.load_resources(query).await?.into_iter().map(|(_, record)| record).collect())
+    pub async fn resources<T: DeserializeOwned + Send>(&mut self, stack: Uuid) -> Result<Vec<T>, Error> {
+        let query = Query::new("SELECT * FROM resource WHERE stack_id = $1").bind(text(stack));
+        let key = self.store.key.clone();
+        self.map(query.long(), |row| Ok(resource_from(&key, &row)?.1)).await
     }
 
-    /// The resources that have a node.
-    pub async fn servers<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Vec<T>, Error> {
-        let query = sqlx::query("SELECT * FROM resource WHERE stack_id = $1 AND node_id IS NOT NULL");
-        Ok(self
-            .load_resources(query.bind(text(stack)))
-            .await?
-            .into_iter()
-            .map(|(_, record)| record)
-            .collect())
+    /// What `brief` makes of each resource that has a node. Only one is held whole at a time.
+    pub async fn servers<T: DeserializeOwned, B: Send>(
+        &mut self,
+        stack: Uuid,
+        brief: fn(T) -> B,
+    ) -> Result<Vec<B>, Error> {
+        let query = Query::new("SELECT * FROM resource WHERE stack_id = $1 AND node_id IS NOT NULL");
+        let key = self.store.key.clone();
+        self.map(query.bind(text(stack)).long(), |row| Ok(brief(resource_from(&key, &row)?.1))).await
     }
 
     pub async fn resource<T: DeserializeOwned>(
@@ -96,19 +102,14 @@ impl Reader {
         stack: Uuid,
         name: &str,
     ) -> Result<Option<T>, Error> {
-        let query = sqlx::query("SELECT * FROM resource WHERE stack_id = $1 AND name = $2");
-        Ok(self
-            .load_resources(query.bind(text(stack)).bind(text(name)))
-            .await?
-            .pop()
-            .map(|(_, record)| record))
+        let query = Query::new("SELECT * FROM resource WHERE stack_id = $1 AND name = $2");
+        let row = self.first(query.bind(text(stack)).bind(text(name))).await?;
+        row.map(|row| Ok(resource_from(&self.store.key, &row)?.1)).transpose()
     }
 
-    /// A text that no other record has, nor this one once it is stored again: it begins with its random nonce.
+    /// A text that no other record has, nor this one once it is stored again.
     pub async fn resource_stamp(&mut self, stack: Uuid, name: &str) -> Result<Option<String>, Error> {
-        let query = sqlx::query(
-            "SELECT substr(sealed_record, 1, 40) AS stamp FROM resource WHERE stack_id = $1 AND name = $2",
-        );
+        let query = Query::new("SELECT stamp FROM resource WHERE stack_id = $1 AND name = $2");
         self.first(query.bind(text(stack)).bind(text(name))).await?.map(|row| row.text("stamp")).transpose()
     }
 
@@ -117,44 +118,35 @@ impl Reader {
         &mut self,
         id: &str,
     ) -> Result<Option<(Uuid, T)>, Error> {
-        let query = sqlx::query("SELECT * FROM resource WHERE physical_id = $1").bind(text(id));
-        Ok(self.load_resources(query).await?.pop())
-    }
-
-    async fn load_resources<T: DeserializeOwned>(
-        &mut self,
-        query: Query<'_>,
-    ) -> Result<Vec<(Uuid, T)>, Error> {
-        let rows = self.all(query).await?;
-        let record = |row: &AnyRow| {
-            let stack = row.parsed("stack_id")?;
-            let place = resource_place(stack, &row.text("physical_id")?);
-            Ok((stack, self.store.key.open(&place, &row.text("sealed_record")?)?))
-        };
-        rows.iter().map(record).collect()
+        let query = Query::new("SELECT * FROM resource WHERE physical_id = $1").bind(text(id));
+        self.first(query).await?.map(|row| resource_from(&self.store.key, &row)).transpose()
     }
 
     /// Each signal with its handle.
-    pub async fn signals<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Vec<(String, T)>, Error> {
-        let rows =
-            self.all(sqlx::query("SELECT * FROM signal WHERE stack_id = $1").bind(text(stack))).await?;
-        let open = |row: &AnyRow| self.store.key.open(&format!("signal {stack}"), &row.text("sealed_body")?);
-        rows.iter().map(|row| Ok((row.text("handle")?, open(row)?))).collect()
+    pub async fn signals<T: DeserializeOwned + Send>(
+        &mut self,
+        stack: Uuid,
+    ) -> Result<Vec<(String, T)>, Error> {
+        let query =
+            Query::new("SELECT handle, sealed_body FROM signal WHERE stack_id = $1").bind(text(stack));
+        let (key, place) = (self.store.key.clone(), format!("signal {stack}"));
+        self.map(query.long(), |row| Ok((row.text("handle")?, key.open(&place, row.str("sealed_body")?)?)))
+            .await
     }
 
     pub async fn count_signals(&mut self, stack: Uuid, handle: &str) -> Result<i64, Error> {
-        let query = sqlx::query("SELECT COUNT(*) AS n FROM signal WHERE stack_id = $1 AND handle = $2");
+        let query = Query::new("SELECT COUNT(*) AS n FROM signal WHERE stack_id = $1 AND handle = $2");
         self.number(query.bind(text(stack)).bind(text(handle))).await
     }
 
     /// Oldest first. A marker that names no event is passed over.
     pub async fn stack_events(&mut self, stack: Uuid, after: Option<Uuid>) -> Result<Vec<StackEvent>, Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "SELECT * FROM stack_event
              WHERE stack_id = $1 AND position > COALESCE((SELECT position FROM stack_event WHERE id = $2), 0)
              ORDER BY position",
         );
-        let event = |row: &AnyRow| {
+        let event = |row: &Row| {
             Ok(StackEvent {
                 id: row.parsed("id")?,
                 at: row.time("at")?,
@@ -164,12 +156,12 @@ impl Reader {
                 reason: row.text("reason")?,
             })
         };
-        let query = query.bind(text(stack)).bind(text(after.unwrap_or_default()));
+        let query = query.bind(text(stack)).bind(text(after.unwrap_or_default())).long();
         self.all(query).await?.iter().map(event).collect()
     }
 
     pub async fn has_stack_event(&mut self, stack: Uuid, event: Uuid) -> Result<bool, Error> {
-        let query = sqlx::query("SELECT id FROM stack_event WHERE stack_id = $1 AND id = $2");
+        let query = Query::new("SELECT id FROM stack_event WHERE stack_id = $1 AND id = $2");
         Ok(self.first(query.bind(text(stack)).bind(text(event))).await?.is_some())
     }
 }
@@ -178,7 +170,7 @@ impl Writer {
     pub async fn add_stack(&mut self, stack: &Stack, definition: &impl Serialize) -> Result<(), Error> {
         let Stack { id, name, .. } = stack;
         self.check_stack_name(name).await?;
-        let query = sqlx::query(
+        let query = Query::new(
             "INSERT INTO stack (id, name, project, description, status, reason, timeout_mins, created_at,
                  sealed_definition, tags)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
@@ -198,7 +190,7 @@ impl Writer {
 
     /// Saves what an update may change besides the status.
     pub async fn redefine_stack(&mut self, stack: &Stack, definition: &impl Serialize) -> Result<(), Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "UPDATE stack SET description = $2, timeout_mins = $3, tags = $4, sealed_definition = $5 WHERE id = $1",
         )
         .bind(text(stack.id))
@@ -211,7 +203,7 @@ impl Writer {
 
     /// Saves the status, its reason and its time.
     pub async fn save_stack(&mut self, stack: &Stack) -> Result<(), Error> {
-        let query = sqlx::query("UPDATE stack SET status = $2, reason = $3, updated_at = $4 WHERE id = $1")
+        let query = Query::new("UPDATE stack SET status = $2, reason = $3, updated_at = $4 WHERE id = $1")
             .bind(text(stack.id))
             .bind(text(stack.status))
             .bind(text(&stack.reason))
@@ -226,7 +218,7 @@ impl Writer {
             "DELETE FROM resource WHERE stack_id = $1",
             "UPDATE stack SET sealed_definition = NULL WHERE id = $1",
         ] {
-            self.run(sqlx::query(statement).bind(text(stack))).await?;
+            self.run(Query::new(statement).bind(text(stack))).await?;
         }
         Ok(())
     }
@@ -239,30 +231,31 @@ impl Writer {
         node: Option<Uuid>,
         record: &impl Serialize,
     ) -> Result<(), Error> {
-        let query = sqlx::query(
-            "INSERT INTO resource (stack_id, name, physical_id, sealed_record, node_id) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (stack_id, name) DO UPDATE SET physical_id = $3, sealed_record = $4, node_id = $5",
+        let query = Query::new(
+            "INSERT INTO resource (stack_id, name, physical_id, sealed_record, node_id, stamp)
+             VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (stack_id, name) DO UPDATE SET physical_id = $3, sealed_record = $4, node_id = $5, stamp = $6",
         );
         let physical_id = text(physical_id);
         let sealed = self.store.key.seal(&resource_place(stack, &physical_id), record)?;
         let query = query.bind(text(stack)).bind(text(name)).bind(physical_id).bind(sealed);
-        self.run(query.bind(maybe_text(node))).await.map(drop)
+        self.run(query.bind(maybe_text(node)).bind(text(Uuid::new_v4()))).await.map(drop)
     }
 
     /// With the signals that it has received.
     pub async fn delete_resource(&mut self, stack: Uuid, physical_id: &str) -> Result<(), Error> {
         self.delete_signals(stack, physical_id).await?;
-        let query = sqlx::query("DELETE FROM resource WHERE stack_id = $1 AND physical_id = $2");
+        let query = Query::new("DELETE FROM resource WHERE stack_id = $1 AND physical_id = $2");
         self.run(query.bind(text(stack)).bind(text(physical_id))).await.map(drop)
     }
 
     /// Makes way for a new plan's records. Signals stay.
     pub async fn clear_resources(&mut self, stack: Uuid) -> Result<(), Error> {
-        self.run(sqlx::query("DELETE FROM resource WHERE stack_id = $1").bind(text(stack))).await.map(drop)
+        self.run(Query::new("DELETE FROM resource WHERE stack_id = $1").bind(text(stack))).await.map(drop)
     }
 
     pub async fn delete_signals(&mut self, stack: Uuid, handle: &str) -> Result<(), Error> {
-        let query = sqlx::query("DELETE FROM signal WHERE stack_id = $1 AND handle = $2");
+        let query = Query::new("DELETE FROM signal WHERE stack_id = $1 AND handle = $2");
         self.run(query.bind(text(stack)).bind(text(handle))).await.map(drop)
     }
 
@@ -274,7 +267,7 @@ impl Writer {
         unique_id: &str,
         body: &impl Serialize,
     ) -> Result<i64, Error> {
-        let query = sqlx::query(
+        let query = Query::new(
             "INSERT INTO signal (stack_id, handle, unique_id, sealed_body) VALUES ($1, $2, $3, $4)
              ON CONFLICT (stack_id, handle, unique_id) DO UPDATE SET sealed_body = $4",
         );
@@ -290,7 +283,7 @@ impl Writer {
         }
         let first = self.positions("stack_event", events.len()).await?;
         for (position, event) in (first..).zip(events) {
-            let query = sqlx::query(
+            let query = Query::new(
                 "INSERT INTO stack_event (position, id, stack_id, at, resource, physical_id, status, reason)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
             )

@@ -7,7 +7,6 @@ use axum::extract::Request;
 use jiff::Timestamp;
 use serde::Deserialize;
 use undercroft_model::{AuditEntry, Caller, MASK, Token};
-use undercroft_store::Store;
 
 use super::roles::Route;
 use crate::error::Result;
@@ -58,16 +57,4 @@ fn target_in(body: &[u8]) -> Option<String> {
     let Target { target, stack_name, name, role } = serde_json::from_slice(body).ok()?;
     let role = role.map(|role| format!(" as {role}")).unwrap_or_default();
     Some(kept(&(target.or(stack_name).or(name)? + &role)))
-}
-
-/// The change is made by now, so a failure can only go to the log.
-pub(super) async fn record(store: &Store, entry: &AuditEntry) {
-    let written = async {
-        let mut writer = store.write().await?;
-        writer.add_audit_entry(entry).await?;
-        writer.commit().await
-    };
-    if let Err(error) = written.await {
-        tracing::error!(%error, ?entry, "a request is missing from the audit trail");
-    }
 }

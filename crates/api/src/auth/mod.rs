@@ -74,13 +74,14 @@ async fn answer(guard: Guard, peer: SocketAddr, mut request: Request, next: Next
             Ok((audit::with_target(&route, request, &mut entry).await?, turn))
         };
         let read = read.await;
-        let outcome = match verdict.and(read) {
-            Ok((request, _turn)) => Ok(next.run(request).await),
-            Err(refusal) => Err(refusal),
+        let outcome = async {
+            let (request, _turn) = verdict.and(read)?;
+            Ok(next.run(request).await)
         };
-        entry.status = outcome.as_ref().map_or_else(|error| error.status, Response::status).as_u16();
-        audit::record(&guard.store, &entry).await;
-        outcome
+        let status = |outcome: &Result<Response>| {
+            outcome.as_ref().map_or_else(|error| error.status, Response::status).as_u16()
+        };
+        guard.store.audited(entry, outcome, status).await
     };
     // In a task of its own, so that a caller who hangs up cannot part a change from its record.
     tokio::spawn(act).await.map_err(ApiError::internal)?

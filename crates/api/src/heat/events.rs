@@ -3,6 +3,8 @@
 //! Heat's client takes an event for the stack's own, and ends its wait, if it has the stack's name and its
 //! physical id ends its `stack` link. So every other event links to the stack that holds its resource.
 
+use std::collections::BTreeSet;
+
 use axum::Json;
 use axum::extract::{Path, State};
 use serde::Deserialize;
@@ -59,8 +61,14 @@ async fn rows(
             event.physical_id == id || scope.depth_of(&event.resource).is_some_and(|depth| depth <= deepest)
         }
     });
-    let any_deeper = events.iter().any(|event| scope.depth_of(&event.resource) > Some(0));
-    let resources = if any_deeper { site.stacks.resources(scope.root.id).await? } else { Vec::new() };
+    drop(reader);
+    let around = events
+        .iter()
+        .flat_map(|event| event.resource.match_indices('/').map(|(at, _)| &event.resource[..at]));
+    let mut resources = Vec::new();
+    for path in BTreeSet::from_iter(around) {
+        resources.extend(site.stacks.resource(scope.root.id, path).await?);
+    }
     let (homes, url, root_url) = (Homes::new(scope, &resources), scope.url(), scope.root_url());
     let row = |event: &StackEvent| {
         let (home, name) =

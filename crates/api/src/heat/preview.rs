@@ -1,10 +1,10 @@
 //! Heat's previews. Each answer has our whole plan beside Heat's view of it.
 
-use axum::Json;
 use axum::extract::{OriginalUri, Path, State};
 use axum::http::Method;
-use serde_json::{Value, json};
-use undercroft_model::{Action, Plan, PlannedResource};
+use axum::response::Response;
+use serde::Serialize;
+use undercroft_model::{Action, Plan, PlannedAddress, PlannedResource, PlannedServer};
 
 use super::change::READ_ONLY;
 use super::listing::Parameters;
@@ -12,7 +12,52 @@ use super::request::Body;
 use super::scope::Scope;
 use super::unsupported;
 use crate::Site;
+use crate::answer::json;
 use crate::error::Result;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Preview<'a> {
+    Creation { stack: NewStack<'a>, plan: &'a Plan },
+    Update { resource_changes: Changes<'a>, plan: &'a Plan },
+}
+
+#[derive(Serialize)]
+struct NewStack<'a> {
+    id: (),
+    stack_name: &'a str,
+    resources: Vec<Row<'a>>,
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Changes<'a> {
+    added: Vec<Row<'a>>,
+    deleted: Vec<Row<'a>>,
+    replaced: Vec<Row<'a>>,
+    unchanged: Vec<Row<'a>>,
+    updated: Vec<Row<'a>>,
+}
+
+/// Heat's client prints this as it is, so what is empty is left out.
+#[derive(Serialize)]
+struct Row<'a> {
+    resource_name: &'a str,
+    resource_type: &'a str,
+    action: Action,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    causes: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server: Option<&'a PlannedServer>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    addresses: &'a [PlannedAddress],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    erases: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    may_erase: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'a str>,
+}
 
 /// `POST /stacks/preview`. It shares a stack's route, so that a stack can be named `preview`.
 pub(super) async fn create(
@@ -20,15 +65,14 @@ pub(super) async fn create(
     Path((project, word)): Path<(String, String)>,
     uri: OriginalUri,
     body: Result<Body>,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     if word != "preview" {
         return Err(unsupported(Method::POST, uri).await);
     }
     let plan = site.stacks.plan_create(body?.into_creation(project)?).await?;
     let resources = Vec::from_iter(plan.resources.iter().map(row));
-    let stack =
-        json!({"id": null, "stack_name": plan.stack_name, "resources": resources, "warnings": plan.warnings});
-    Ok(Json(json!({"stack": stack, "plan": plan})))
+    let stack = NewStack { id: (), stack_name: &plan.stack_name, resources, warnings: &plan.warnings };
+    json(&Preview::Creation { stack, plan: &plan })
 }
 
 pub(super) async fn update(
@@ -37,15 +81,15 @@ pub(super) async fn update(
     method: Method,
     mut parameters: Parameters,
     body: Body,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     let stack = scope.require_root(READ_ONLY)?;
     let show_nested = parameters.flag("show_nested")? == Some(true);
     let plan = site.stacks.plan_update(stack.id, body.into_update(stack, &method)?).await?;
-    Ok(Json(json!({"resource_changes": changes(&plan, show_nested), "plan": plan})))
+    json(&Preview::Update { resource_changes: changes(&plan, show_nested), plan: &plan })
 }
 
 /// An erasure is shown at any depth, asked for or not.
-fn changes(plan: &Plan, show_nested: bool) -> Value {
+fn changes(plan: &Plan, show_nested: bool) -> Changes<'_> {
     let shown = |resource: &&PlannedResource| {
         show_nested || !resource.name.contains('/') || resource.erases.is_some()
     };
@@ -58,31 +102,26 @@ fn changes(plan: &Plan, show_nested: bool) -> Value {
                 .map(row),
         )
     };
-    json!({
-        "added": with(&[Action::Create]),
-        "deleted": with(&[Action::Delete]),
-        "replaced": with(&[Action::Replace]),
-        "unchanged": with(&[Action::Keep]),
-        "updated": with(&[Action::Change, Action::Resume, Action::Rebuild]),
-    })
+    Changes {
+        added: with(&[Action::Create]),
+        deleted: with(&[Action::Delete]),
+        replaced: with(&[Action::Replace]),
+        unchanged: with(&[Action::Keep]),
+        updated: with(&[Action::Change, Action::Resume, Action::Rebuild]),
+    }
 }
 
-/// Heat's client prints this as it is, so what is empty is left out.
-fn row(resource: &PlannedResource) -> Value {
-    let PlannedResource { name, type_name, action, causes, uncertain, server, addresses, erases, note } =
-        resource;
-    let mut row = json!({
-        "resource_name": name,
-        "resource_type": type_name,
-        "action": action,
-        "causes": causes,
-        "server": server,
-        "addresses": addresses,
-        (if *uncertain { "may_erase" } else { "erases" }): erases,
-        "note": note,
-    });
-    if let Some(fields) = row.as_object_mut() {
-        fields.retain(|_, value| !value.is_null() && *value != json!([]));
+fn row(resource: &PlannedResource) -> Row<'_> {
+    let erases = resource.erases.as_deref();
+    Row {
+        resource_name: &resource.name,
+        resource_type: &resource.type_name,
+        action: resource.action,
+        causes: &resource.causes,
+        server: resource.server.as_ref(),
+        addresses: &resource.addresses,
+        erases: erases.filter(|_| !resource.uncertain),
+        may_erase: erases.filter(|_| resource.uncertain),
+        note: resource.note.as_deref(),
     }
-    row
 }

@@ -1,6 +1,7 @@
 //! Ironic's hardware interfaces. A driver has one of each, and a choice only of how to boot and inspect.
 
-use serde_json::Value;
+use std::borrow::Cow;
+
 use undercroft_model::{Driver, NodeSettings};
 
 use super::body::Fields;
@@ -45,18 +46,14 @@ pub(super) fn usual(driver: Driver, interface: &str) -> &'static str {
     choices(driver, interface).first().copied().unwrap_or_default()
 }
 
-/// A node's `X_interface` fields.
-pub(super) fn of(settings: &NodeSettings) -> Value {
-    let field = |interface: &str| {
-        let chosen = match interface {
-            "boot" => settings.boot_interface.map(|boot| boot.to_string()),
-            "inspect" => settings.inspect_interface.map(|inspect| inspect.to_string()),
-            _ => None,
-        };
-        let chosen = chosen.unwrap_or_else(|| usual(settings.driver, interface).into());
-        (format!("{interface}_interface"), chosen)
+/// A node's field `INTERFACE_interface`.
+pub(super) fn of(settings: &NodeSettings, interface: &str) -> Cow<'static, str> {
+    let chosen = match interface {
+        "boot" => settings.boot_interface.map(|boot| boot.to_string()),
+        "inspect" => settings.inspect_interface.map(|inspect| inspect.to_string()),
+        _ => None,
     };
-    INTERFACES.into_iter().map(field).collect()
+    chosen.map_or_else(|| usual(settings.driver, interface).into(), Cow::Owned)
 }
 
 /// Takes those that are no setting. Each must name what the driver has anyway.

@@ -14,7 +14,7 @@ const LARGEST_PAGE: usize = 1000;
 pub(super) struct Listing {
     pub(super) call: Call,
     plural: &'static str,
-    selection: Selection,
+    pub(super) selection: Selection,
     limit: usize,
     marker: Option<Uuid>,
     /// Without one, the order of creation.
@@ -52,13 +52,30 @@ impl Listing {
     /// `all` is oldest first, and unfiltered, since the marker may have ceased to be `wanted`.
     pub(super) fn page<T>(
         &self,
-        mut all: Vec<T>,
+        all: Vec<T>,
         id: impl Fn(&T) -> Uuid,
         wanted: impl Fn(&T) -> bool,
         view: impl Fn(&T) -> Value,
     ) -> Result<Json<Value>> {
+        let (page, next) = self.pick(all, id, wanted, |item, key| view(item)[key].take())?;
+        let mut body = json!({});
+        body[self.plural] = page.iter().map(|item| self.selection.of(view(item))).collect();
+        if let Some(next) = next {
+            body["next"] = next.into();
+        }
+        Ok(Json(body))
+    }
+
+    /// The items of [`Self::page`], and the URL of the next one.
+    pub(super) fn pick<T>(
+        &self,
+        mut all: Vec<T>,
+        id: impl Fn(&T) -> Uuid,
+        wanted: impl Fn(&T) -> bool,
+        field: impl Fn(&T, &'static str) -> Value,
+    ) -> Result<(Vec<T>, Option<String>)> {
         if let Some(key) = self.sort_key {
-            all.sort_by_cached_key(|item| match view(item)[key].take() {
+            all.sort_by_cached_key(|item| match field(item, key) {
                 Value::Null => None,
                 Value::String(text) => Some(text),
                 other => Some(other.to_string()),
@@ -67,19 +84,15 @@ impl Listing {
         if self.descending {
             all.reverse();
         }
-        let mut rest = all.iter();
+        let mut rest = all.into_iter();
         if let Some(marker) = self.marker
-            && !rest.any(|item| id(item) == marker)
+            && !rest.any(|item| id(&item) == marker)
         {
             return Err(ApiError::not_found(format!("the marker {marker} is none of the {}", self.plural)));
         }
-        let page = Vec::from_iter(rest.filter(|item| wanted(item)).take(self.limit));
-        let mut body = json!({});
-        body[self.plural] = page.iter().map(|item| self.selection.of(view(item))).collect();
-        if let Some(last) = page.last().filter(|_| page.len() == self.limit) {
-            body["next"] = self.next(id(last)).into();
-        }
-        Ok(Json(body))
+        let page = Vec::from_iter(rest.filter(wanted).take(self.limit));
+        let next = page.last().filter(|_| page.len() == self.limit).map(|last| self.next(id(last)));
+        Ok((page, next))
     }
 
     fn next(&self, marker: Uuid) -> String {

@@ -16,6 +16,7 @@ mod lacking;
 mod listing;
 mod management;
 mod neutron;
+mod node_view;
 mod nodes;
 mod port_groups;
 mod ports;
@@ -24,7 +25,7 @@ mod shape;
 mod states;
 mod traits;
 mod version;
-pub(crate) mod view;
+mod view;
 
 use axum::http::StatusCode;
 use undercroft_model::{Node, Record};

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::response::Response;
+use axum::http::header::LOCATION;
+use axum::response::{IntoResponse, Response};
 use json_patch::Patch;
+use serde::Serialize;
 use serde_json::{Value, json};
 use undercroft_model::{Chassis, Node, ProvisionState, Servers};
 use undercroft_store::Reader;
@@ -14,18 +16,23 @@ use uuid::Uuid;
 
 use super::body::Object;
 use super::listing::{Listing, passes};
-use super::shape::Call;
+use super::node_view::NodeView;
+use super::shape::{Call, Selection};
 use super::view::{self, NODE};
 use super::{editing, find_node, find_record, in_body, require_idle, require_stackless, require_unprotected};
-use crate::Site;
 use crate::error::{ApiError, Result};
+use crate::{Site, answer};
 
-fn shown(node: &Node, servers: &Servers, call: &Call) -> Value {
-    let mut shown = view::node(node, servers, &call.origin);
-    if !call.sees_contents {
-        view::mask_signed_urls(&mut shown["instance_info"]);
-    }
-    view::dated(shown, node, call)
+#[derive(Serialize)]
+struct Page<'a> {
+    nodes: Vec<NodeView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
+}
+
+/// The answer to a change.
+fn whole(node: &Node, servers: &Servers, call: &Call) -> Result<Response> {
+    answer::json(&NodeView { node, servers, call, selection: &NODE.selection(call.version, true) })
 }
 
 /// Takes the filters that are about a node's state.
@@ -73,7 +80,7 @@ fn by_settings(call: &mut Call) -> Result<impl Fn(&Node) -> bool + use<>> {
     })
 }
 
-pub(super) async fn list(State(site): State<Site>, mut call: Call) -> Result<Json<Value>> {
+pub(super) async fn list(State(site): State<Site>, mut call: Call) -> Result<Response> {
     let (state, settings) = (by_state(&mut call)?, by_settings(&mut call)?);
     let conductor = call.text("conductor", 49)?.map(|name| name.to_lowercase());
     let listing = Listing::new(call, &NODE)?;
@@ -95,10 +102,16 @@ pub(super) async fn list(State(site): State<Site>, mut call: Call) -> Result<Jso
         None => reader.nodes().await?,
     };
     drop(reader);
-    listing.page(nodes, |node| node.id, wanted, |node| shown(node, &servers, &listing.call))
+    let (servers, call) = (&servers, &listing.call);
+    let field = |node: &Node, name| {
+        json!(NodeView { node, servers, call, selection: &Selection::only(name) })[name].take()
+    };
+    let (nodes, next) = listing.pick(nodes, |node| node.id, wanted, field)?;
+    let nodes = nodes.iter().map(|node| NodeView { node, servers, call, selection: &listing.selection });
+    answer::json(&Page { nodes: nodes.collect(), next })
 }
 
-pub(super) async fn of_chassis(site: State<Site>, call: Call, Path(id): Path<String>) -> Result<Json<Value>> {
+pub(super) async fn of_chassis(site: State<Site>, call: Call, Path(id): Path<String>) -> Result<Response> {
     let chassis = find_record::<Chassis>(&mut site.store.read().await?, &id).await?;
     list(site, call.with("chassis_uuid", chassis.id.to_string())).await
 }
@@ -115,12 +128,13 @@ pub(super) async fn shards(State(site): State<Site>) -> Result<Json<Value>> {
 
 pub(super) async fn show(
     State(site): State<Site>,
-    call: Call,
+    mut call: Call,
     Path(name): Path<String>,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     let mut reader = site.store.read().await?;
-    let view = shown(&find_node(&mut reader, &name).await?, &reader.site_servers().await?, &call);
-    call.one(&NODE, view)
+    let (node, servers) = (&find_node(&mut reader, &name).await?, &reader.site_servers().await?);
+    let selection = &call.finish_one(&NODE)?;
+    answer::json(&NodeView { node, servers, call: &call, selection })
 }
 
 /// Refuses a chassis that does not exist, and another node's instance.
@@ -145,9 +159,10 @@ pub(super) async fn create(
     let mut writer = site.store.write().await?;
     check_references(&mut writer, &node).await?;
     writer.add_node(&node).await?;
-    let view = shown(&node, &writer.site_servers().await?, &call);
+    let view = whole(&node, &writer.site_servers().await?, &call)?;
     writer.commit().await?;
-    Ok(call.created(&NODE, view))
+    let place = format!("{}/v1/nodes/{}", call.origin.0, node.id);
+    Ok((StatusCode::CREATED, [(LOCATION, place)], view).into_response())
 }
 
 pub(super) async fn patch(
@@ -155,7 +170,7 @@ pub(super) async fn patch(
     mut call: Call,
     Path(name): Path<String>,
     Json(patch): Json<Patch>,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     let reset_interfaces = call.flag("reset_interfaces", 45)?.unwrap_or_default();
     call.finish()?;
     let mut writer = site.store.write().await?;
@@ -168,9 +183,9 @@ pub(super) async fn patch(
     check_references(&mut writer, &node).await?;
     writer.check_unique(&node).await?;
     writer.save_node(&mut node).await?;
-    let view = shown(&node, &writer.site_servers().await?, &call);
+    let view = whole(&node, &writer.site_servers().await?, &call)?;
     writer.commit().await?;
-    Ok(call.changed(&NODE, view))
+    Ok(view)
 }
 
 pub(super) async fn delete(State(site): State<Site>, Path(name): Path<String>) -> Result<StatusCode> {

@@ -30,7 +30,9 @@ pub(super) struct Shape {
 
 impl Shape {
     fn all(&self) -> impl Iterator<Item = (u16, &'static str)> {
-        self.fields.iter().flat_map(|&(since, names)| names.split_whitespace().map(move |name| (since, name)))
+        self.fields
+            .iter()
+            .flat_map(|&(since, names)| names.split_ascii_whitespace().map(move |name| (since, name)))
     }
 
     /// The field's name, if `version` has it.
@@ -55,9 +57,17 @@ impl Shape {
 pub(super) struct Selection(HashSet<&'static str>);
 
 impl Selection {
+    pub(super) fn only(name: &'static str) -> Self {
+        Self(HashSet::from([name]))
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        name == "links" || self.0.contains(name)
+    }
+
     pub(super) fn of(&self, mut view: Value) -> Value {
         if let Some(fields) = view.as_object_mut() {
-            fields.retain(|name, _| name == "links" || self.0.contains(name.as_str()));
+            fields.retain(|name, _| self.has(name));
         }
         view
     }
@@ -120,11 +130,15 @@ impl Call {
         Ok(Some(Selection(names.map(|name| shape.field(name, self.version)).collect::<Result<_>>()?)))
     }
 
+    /// The fields of an answer with one object. No other argument may be left.
+    pub(super) fn finish_one(&mut self, shape: &Shape) -> Result<Selection> {
+        let selection = self.fields(shape)?.unwrap_or_else(|| shape.selection(self.version, true));
+        self.finish().map(|()| selection)
+    }
+
     /// The answer with one object.
     pub(super) fn one(mut self, shape: &Shape, view: Value) -> Result<Json<Value>> {
-        let selection = self.fields(shape)?.unwrap_or_else(|| shape.selection(self.version, true));
-        self.finish()?;
-        Ok(Json(selection.of(view)))
+        Ok(Json(self.finish_one(shape)?.of(view)))
     }
 
     /// The answer to a change, which nothing may refuse any more.

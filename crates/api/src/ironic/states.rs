@@ -30,7 +30,7 @@ pub(super) async fn show(
     Path(name): Path<String>,
 ) -> Result<Json<Value>> {
     let node = find_node(&mut site.store.read().await?, &name).await?;
-    Ok(Json(view::NODE.selection(call.version, true).of(view::dated(view::states(&node), &node, &call))))
+    Ok(Json(view::NODE.selection(call.version, true).of(view::states(&node, call.version))))
 }
 
 fn check_request(request: &ProvisionRequest, drive: Option<&Value>, version: Version) -> Result<()> {

@@ -1,13 +1,13 @@
-//! Nodes as Ironic shows them, and what all its objects have in common.
+//! The fields of Ironic's nodes, and what all its objects have in common.
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use undercroft_model::{MASK, Node, PowerState, ProvisionState, Record, Servers, is_secret};
+use undercroft_model::{Node, PowerState, ProvisionState, Record, Servers};
 
 use super::body::joined;
-use super::interfaces;
-use super::shape::{Call, Shape};
+use super::shape::Shape;
+use super::version::Version;
 use crate::links::Origin;
 
 pub(super) const NODE: Shape = Shape {
@@ -62,41 +62,18 @@ pub(super) const NODE: Shape = Shape {
 };
 
 pub(super) fn time(time: Option<Timestamp>) -> Option<String> {
-    time.map(|time| {
-        format!("{}.{:03}000+00:00", time.strftime("%Y-%m-%dT%H:%M:%S"), time.subsec_millisecond())
-    })
+    time.map(|time| format!("{:.3}000+00:00", jiff::tz::Offset::UTC.to_datetime(time)))
 }
 
-fn power(state: Option<PowerState>) -> Option<String> {
+pub(super) fn power(state: Option<PowerState>) -> Option<String> {
     state.map(|state| format!("power {state}"))
 }
 
-fn masked(value: Value) -> Value {
-    let entry = |(key, value): (String, Value)| {
-        let secret = is_secret(&key);
-        (key, if secret { MASK.into() } else { masked(value) })
-    };
-    match value {
-        Value::Object(entries) => entries.into_iter().map(entry).collect(),
-        Value::Array(items) => items.into_iter().map(masked).collect(),
-        scalar => scalar,
-    }
-}
-
-/// A URL's login or query may be all that it takes to download an image.
-pub(super) fn mask_signed_urls(info: &mut Value) {
-    for value in info.as_object_mut().into_iter().flat_map(|entries| entries.values_mut()) {
-        if value.as_str().is_some_and(|text| text.contains("://") && text.contains(['@', '?'])) {
-            *value = MASK.into();
-        }
-    }
-}
-
-pub(super) fn states(node: &Node) -> Value {
+pub(super) fn states(node: &Node, version: Version) -> Value {
     json!({
         "power_state": power(node.power),
         "target_power_state": power(node.target_power),
-        "provision_state": node.state,
+        "provision_state": dated_state(node, version),
         "target_provision_state": node.target_state,
         "provision_updated_at": time(node.provision_updated_at),
         "last_error": node.last_error,
@@ -118,69 +95,13 @@ pub(super) fn conductor<'a>(node: &'a Node, servers: &'a Servers) -> Option<&'a 
     node.worker.as_ref().or_else(|| Some(&servers.for_node(node)?.name))
 }
 
-/// With every field of the latest version.
-pub(crate) fn node(node: &Node, servers: &Servers, origin: &Origin) -> Value {
-    let conductor = conductor(node, servers);
-    let settings = &node.settings;
-    let links = |part: &str| origin.ironic_links(&format!("nodes/{}{part}", node.id));
-    let own = json!({
-        "instance_uuid": node.instance,
-        "allocation_uuid": node.allocation,
-        "maintenance": node.maintenance,
-        "maintenance_reason": node.maintenance_reason,
-        "protected": node.protected,
-        "protected_reason": node.protected_reason,
-        "retired": settings.is_retired(),
-        "driver_info": masked(json!(settings.driver_info)),
-        "instance_info": masked(json!(settings.instance_info)),
-        "driver_internal_info": {
-            "ctlplane_address": node.address,
-            "stack_id": node.stack,
-            "discovered": node.findings.discovered,
-            "standby_until": time(node.findings.standby.map(|standby| standby.until)),
-            "ephemeral_partitions": node.layout.as_ref().map_or(0, |layout| layout.ephemeral.len()),
-        },
-        "conductor_group": settings.group(),
-        "conductor": conductor,
-        // Clients wait for this to be null.
-        "reservation": node.busy.then(|| conductor.map_or("(no live server)", String::as_str)),
-        "inspection_started_at": time(node.findings.inspection_started_at),
-        "inspection_finished_at": time(node.findings.inspection_finished_at),
-        "created_at": time(Some(node.created_at)),
-        "updated_at": time(node.updated_at),
-    });
-    let rest = json!({
-        "fault": null,
-        "clean_step": {},
-        "deploy_step": {},
-        "service_step": {},
-        "links": links(""),
-        "ports": links("/ports"),
-        "portgroups": links("/portgroups"),
-        "states": links("/states"),
-        "volume": links("/volume"),
-    });
-    joined([
-        json!({"uuid": node.id}),
-        json!(settings),
-        states(node),
-        own,
-        interfaces::of(settings),
-        unchanging(),
-        rest,
-    ])
-}
-
-/// With the name that the call's version has for the node's state.
-pub(super) fn dated(mut view: Value, node: &Node, call: &Call) -> Value {
+/// By the name that `version` has for it.
+pub(super) fn dated_state(node: &Node, version: Version) -> Option<ProvisionState> {
     match node.state {
-        ProvisionState::Available if !call.version.has(2) => view["provision_state"] = Value::Null,
-        ProvisionState::InspectWait if !call.version.has(39) => {
-            view["provision_state"] = json!(ProvisionState::Inspecting);
-        }
-        _ => {}
+        ProvisionState::Available if !version.has(2) => None,
+        ProvisionState::InspectWait if !version.has(39) => Some(ProvisionState::Inspecting),
+        state => Some(state),
     }
-    view
 }
 
 pub(super) fn record<T: Serialize>(record: &Record<T>, shape: &Shape, origin: &Origin) -> Value {
@@ -197,15 +118,6 @@ pub(super) fn record<T: Serialize>(record: &Record<T>, shape: &Shape, origin: &O
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn secrets_are_masked_at_any_depth() {
-        let info =
-            json!({"ipmi_username": "a", "ipmi_password": "b", "power": [{"API_Token": "c", "port": 1}]});
-        let shown =
-            json!({"ipmi_username": "a", "ipmi_password": MASK, "power": [{"API_Token": MASK, "port": 1}]});
-        assert_eq!(masked(info), shown);
-    }
 
     #[test]
     fn times_have_ironics_form() {

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use undercroft_client::wire::{ServerProgress, TimelineEvent};
 use undercroft_model::{Diagnosis, Hardware, ProvisionState};
-use undercroft_stack::Resource;
+use undercroft_stack::Placed;
 use uuid::Uuid;
 
 use crate::Site;
@@ -58,13 +58,18 @@ pub(super) async fn hardware(State(site): State<Site>, Path(name): Path<String>)
     })
 }
 
-pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Value>> {
+#[derive(Serialize)]
+pub(super) struct Servers {
+    servers: Vec<ServerProgress>,
+}
+
+pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) -> Result<Json<Servers>> {
     let stack = find_stack(&site, &name).await?;
     let records = site.stacks.servers(stack.id).await?;
     let standings = site.store.read().await?.standings(stack.id).await?;
     let nodes: HashMap<Uuid, _> = standings.into_iter().map(|node| (node.id, node)).collect();
-    let progress = |record: Resource| {
-        let place = record.placement?;
+    let progress = |record: Placed| {
+        let place = record.placement;
         let node = nodes.get(&place.node)?;
         let provision_state = node.state;
         let at_work = !provision_state.is_resting() || provision_state == ProvisionState::Active;
@@ -84,5 +89,5 @@ pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) 
             percent: activity.and_then(|activity| activity.percent),
         })
     };
-    Ok(Json(json!({"servers": Vec::from_iter(records.into_iter().filter_map(progress))})))
+    Ok(Json(Servers { servers: records.into_iter().filter_map(progress).collect() }))
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustls::client::WebPkiServerVerifier;
@@ -33,14 +34,21 @@ enum Rule {
     Anything,
 }
 
+/// BMCs share these, since a copy takes more memory than all else of a client. A new root counts within a minute.
+fn system_roots(provider: &Arc<CryptoProvider>) -> Option<Arc<WebPkiServerVerifier>> {
+    static LOADED: Mutex<Option<(Instant, Option<Arc<WebPkiServerVerifier>>)>> = Mutex::new(None);
+    let mut loaded = LOADED.lock();
+    loaded.take_if(|(at, _)| at.elapsed() > Duration::from_secs(60));
+    let load = || (Instant::now(), vouching(rustls_native_certs::load_native_certs().certs, provider));
+    loaded.get_or_insert_with(load).1.clone()
+}
+
 impl Verifier {
     pub(super) fn new(trust: &Trust) -> Result<Arc<Self>, Fault> {
         #[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
         let provider = Arc::new(ring::default_provider());
         let rule = match trust {
-            Trust::SystemRoots => {
-                Rule::Authority(vouching(rustls_native_certs::load_native_certs().certs, &provider))
-            }
+            Trust::SystemRoots => Rule::Authority(system_roots(&provider)),
             Trust::CaFile(path) => {
                 let unusable = |why: &str| {
                     Fault::Unverifiable(format!("the CA file {} is unusable ({why})", path.display()))

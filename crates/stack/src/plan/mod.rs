@@ -29,7 +29,7 @@ use self::walk::Walk;
 use crate::definition::{Blueprint, Output};
 use crate::given::Remark;
 use crate::kinds::Kind;
-use crate::record::{Fate, Grant, Record, Records, Step};
+use crate::record::{Fate, Grant, Record, Records, Step, Version};
 use crate::{Error, Settings};
 
 /// Each turn after the second settles one more link in a chain of nested stacks whose very shape depends on
@@ -167,8 +167,14 @@ impl Draft {
         if grant == target.grant {
             return;
         }
-        let step = Step::new(Action::Change, target.clone());
-        record.next.get_or_insert(step).version.grant = grant;
+        match &mut record.next {
+            Some(step) => step.version.grant = grant,
+            None => {
+                let changed = |current: &Version| Version { grant, ..current.clone() };
+                record.next =
+                    record.current.as_deref().map(|current| Step::new(Action::Change, changed(current)));
+            }
+        }
         self.changed = true;
     }
 

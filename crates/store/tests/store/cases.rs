@@ -225,7 +225,7 @@ pub(crate) async fn a_deleted_stack_frees_its_name_and_keeps_its_events(url: &st
     writer.add_stack_events(old.id, &events).await.unwrap();
     writer.put_resource(old.id, "Key", "AKID", None, &7).await.unwrap();
     writer.put_resource(old.id, "Server", "uuid", Some(Uuid::new_v4()), &8).await.unwrap();
-    assert_eq!(writer.servers::<i32>(old.id).await.unwrap(), [8]);
+    assert_eq!(writer.servers(old.id, |record: i32| record).await.unwrap(), [8]);
     assert_eq!(writer.physical_resource("AKID").await.unwrap(), Some((old.id, 7)));
     assert_eq!(writer.put_signal(old.id, "Handle", "a", &1).await.unwrap(), 1);
     assert_eq!(writer.put_signal(old.id, "Handle", "a", &2).await.unwrap(), 1);
@@ -306,10 +306,21 @@ pub(crate) async fn a_revocation_and_the_audit_trail_reach_every_server(url: &st
     let mut writer = one.write().await.unwrap();
     let secret = writer.add_token(&caller, THEN).await.unwrap();
     assert!(matches!(writer.add_token(&caller, THEN).await, Err(Error::Conflict(_))));
-    for token in ["ci", "admin", "ci"] {
-        writer.add_audit_entry(&entry(token)).await.unwrap();
-    }
     writer.commit().await.unwrap();
+    let begun = |token| AuditEntry { status: 0, ..entry(token) };
+    let changes_twice = async {
+        for _ in 0..2 {
+            one.write().await.unwrap().commit().await.unwrap();
+            // This is what a crash would leave.
+            assert_eq!(
+                other.read().await.unwrap().audit_trail(None, 9, 9).await.unwrap(),
+                [(1, begun("ci"))]
+            );
+        }
+    };
+    one.audited(begun("ci"), changes_twice, |()| 202).await;
+    one.audited(begun("admin"), async { drop(one.write().await.unwrap()) }, |()| 202).await;
+    one.audited(begun("ci"), async {}, |()| 202).await;
 
     let mut reader = other.read().await.unwrap();
     assert_eq!(reader.token_with_secret(secret.expose()).await.unwrap().unwrap().caller, caller);

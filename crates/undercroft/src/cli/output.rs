@@ -85,9 +85,11 @@ pub(super) fn cell(value: impl Serialize) -> String {
 
 /// Nodes and BMCs choose some of what is shown, and must not steer the terminal.
 pub(super) fn printable(text: impl Display) -> String {
-    let shown =
-        |c: char| if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.to_string() };
-    text.to_string().chars().map(shown).collect()
+    let mut shown = String::new();
+    for c in text.to_string().chars() {
+        if c.is_control() && c != '\n' { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
 }
 
 /// Progress or a warning.

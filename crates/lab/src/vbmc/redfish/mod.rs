@@ -57,7 +57,8 @@ impl Service {
 
 /// Serves plain HTTP until dropped.
 pub async fn serve_redfish(listener: TcpListener, login: Login, chassis: Arc<dyn Chassis>) {
-    if let Err(error) = axum::serve(listener, router(login, chassis)).await {
+    // A plain router would be built anew for each connection.
+    if let Err(error) = axum::serve(listener, router(login, chassis).into_make_service()).await {
         tracing::error!(%error, "virtual Redfish BMC stopped");
     }
 }
