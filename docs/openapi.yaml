@@ -705,7 +705,7 @@ components:
     Mark:
       description: The point in an operation that an event stands for.
       type: [string, "null"]
-      enum: [began, done, failed, fetching_image, asking_bmc, powering_off, netbooting, booting_disk, starting_system, system_dhcp, powered_on, directed, offered, leased, loader, script, iso, kernel, ramdisk, registered, null]
+      enum: [began, done, failed, queued, fetching_image, asking_bmc, powering_off, netbooting, booting_disk, starting_system, system_dhcp, powered_on, directed, offered, leased, loader, script, iso, kernel, ramdisk, registered, null]
 
     Hardware:
       type: object

@@ -22,6 +22,7 @@ mod inspection;
 mod job;
 mod life;
 mod network_data;
+mod pacing;
 mod remote_image;
 mod requests;
 mod roster;

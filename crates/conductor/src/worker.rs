@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::SemaphorePermit;
 use undercroft_model::{Cause, Driver, Event, EventKind, EventSink, Mark, Node, ProvisionState, Severity};
 use undercroft_store::{Lease, Reader, Term, Work, Writer};
 
@@ -35,7 +34,8 @@ impl Conductor {
             // Its machine is at work already, so it counts but cannot wait.
             self.boots.try_acquire().ok()
         } else if will_occupy {
-            self.await_permit(lease).await
+            let Some(permit) = self.await_permit(lease).await? else { return Ok(()) };
+            Some(permit)
         } else {
             None
         };
@@ -45,11 +45,20 @@ impl Conductor {
 
     async fn take_steps(self: &Arc<Self>, lease: Lease, term: &Term) -> Result<(), Error> {
         let mut changes = self.store.watch(lease.subject);
-        let (mut announced, mut recording, mut vigil) = (None, None, None);
+        let (mut announced, mut recording, mut vigil, mut staggered) = (None, None, None, false);
         loop {
             let turn = self.node_turn(lease.subject).await;
             let Some((node, job)) = load(&mut self.store.read().await?, lease).await? else { return Ok(()) };
             let Some(step) = job.step() else { return Ok(()) };
+            if job.yields_to_maintenance(&node) {
+                self.stop_for_maintenance(lease).await?;
+                continue;
+            }
+            // Anything may have changed during the wait, so the step is read again.
+            if step.powers_on() && !std::mem::take(&mut staggered) && !self.settings.power_on_gap.is_zero() {
+                staggered = self.stagger(lease).await?;
+                continue;
+            }
             if announced.replace(step) != Some(step) {
                 self.announce(&node, step);
                 vigil = (step == Step::AwaitOutcome).then(|| Vigil::start(&self.settings));
@@ -63,9 +72,6 @@ impl Conductor {
                 drop(turn);
                 self.fetch_image(lease, remote).await?;
             } else if !step.is_wait() {
-                if step.powers_on() && !self.stagger(lease).await? {
-                    return Ok(());
-                }
                 // Another server may answer the machine's DHCP, from its own memory.
                 if matches!(step, Step::Netboot | Step::BootDisk) && !self.store.settle().await? {
                     tracing::warn!(node = %node.label(), "not every server has confirmed that it knows of this boot");
@@ -101,26 +107,16 @@ impl Conductor {
         }
     }
 
-    async fn await_permit(&self, lease: Lease) -> Option<SemaphorePermit<'_>> {
-        if self.boots.available_permits() == 0 {
-            self.tracker.set(lease.subject, "waiting for its turn", None);
+    pub(crate) async fn stop_for_maintenance(&self, lease: Lease) -> Result<(), Error> {
+        let mut writer = self.store.write().await?;
+        let Some((mut node, mut job)) = load(&mut writer, lease).await? else { return Ok(()) };
+        let before = node.state;
+        if job.yields_to_maintenance(&node) {
+            job.yield_to_maintenance(&mut node);
+            self.store_job(&mut writer, lease, job, &node).await?;
+            self.save(&mut writer, &mut node, before).await?;
         }
-        self.boots.acquire().await.ok()
-    }
-
-    /// Waits for the turn to power a machine on. Returns whether the job still stands.
-    async fn stagger(&self, lease: Lease) -> Result<bool, Error> {
-        let gap = self.settings.power_on_gap;
-        if gap.is_zero() {
-            return Ok(true);
-        }
-        let mut next = self.next_power_on.lock().await;
-        tokio::time::sleep_until(*next).await;
-        let stands = self.store.read().await?.leased::<Job>(lease).await?.is_some();
-        if stands {
-            *next = tokio::time::Instant::now() + gap;
-        }
-        Ok(stands)
+        Ok(writer.commit().await?)
     }
 
     /// A job that has a boot under way already was cut short, by the server's end or the database's.

@@ -42,6 +42,8 @@ pub enum Mark {
     Done,
     /// The message is the node's error.
     Failed,
+    /// Held back by a setting that paces the work.
+    Queued,
     FetchingImage,
     AskingBmc,
     PoweringOff,

@@ -179,7 +179,11 @@ async fn set_maintenance(
     reason: Option<String>,
 ) -> Result<StatusCode> {
     let mut writer = site.store.write().await?;
-    let mut node = Node { maintenance, maintenance_reason: reason, ..find_node(&mut writer, name).await? };
+    let node = find_node(&mut writer, name).await?;
+    if !node.maintenance && !maintenance {
+        return Ok(StatusCode::ACCEPTED);
+    }
+    let mut node = Node { maintenance, maintenance_reason: reason, ..node };
     writer.save_node(&mut node).await?;
     writer.commit().await?;
     let message = if maintenance { "maintenance began" } else { "maintenance ended" };

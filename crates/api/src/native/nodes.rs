@@ -72,7 +72,7 @@ pub(super) async fn servers(State(site): State<Site>, Path(name): Path<String>) 
         let place = record.placement;
         let node = nodes.get(&place.node)?;
         let provision_state = node.state;
-        let at_work = !provision_state.is_resting() || provision_state == ProvisionState::Active;
+        let at_work = node.busy || !provision_state.is_resting() || provision_state == ProvisionState::Active;
         let activity = site.conductor.activity(place.node).filter(|_| at_work);
         Some(ServerProgress {
             server: record.name,

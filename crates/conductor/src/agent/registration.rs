@@ -76,7 +76,7 @@ impl Conductor {
             Goal::Discover => return Ok(()),
             Goal::Inspect => {}
             _ if node.maintenance => {
-                return Err(Failure::new(None, "the node was put in maintenance; nothing was written"));
+                return Err(Failure::for_maintenance());
             }
             _ => {}
         }

@@ -60,6 +60,12 @@ impl Conductor {
             if !job.call_off(node) {
                 return Ok(());
             }
+            self.note(
+                node.id,
+                EventKind::Step,
+                Severity::Warning,
+                "called off: its stack no longer needs it",
+            );
             // A new operation, so that the worker cannot take the step that it is in for the one that follows.
             writer.start_operation(Work::Node, node.id, &job).await?;
         } else if node.findings.standby.take().is_some() {

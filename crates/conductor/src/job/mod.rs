@@ -38,6 +38,10 @@ impl Failure {
         Self { reason: reason.into(), fault, cause: None }
     }
 
+    pub(crate) fn for_maintenance() -> Self {
+        Self::new(None, "the node was put in maintenance; nothing was written")
+    }
+
     pub(crate) fn because(self, cause: Cause) -> Self {
         Self { cause: Some(cause), ..self }
     }
@@ -123,6 +127,18 @@ impl Job {
     /// Whether it has yet to boot its machine from the network, or to call the agent that stands by.
     pub(crate) fn will_occupy(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Netboot | Step::Recall))
+    }
+
+    /// Whether it is to end before its next step, which would switch a machine for a write that will be refused.
+    pub(crate) fn yields_to_maintenance(&self, node: &Node) -> bool {
+        let writes = matches!(self.goal, Goal::Deploy { .. } | Goal::WriteEarly { .. });
+        node.maintenance && self.will_occupy() && (writes || self.goal.erase().is_some())
+    }
+
+    pub(crate) fn yield_to_maintenance(&mut self, node: &mut Node) {
+        // It may be waiting for its image.
+        apply(node, Trigger::Resume);
+        self.fail(node, Failure::for_maintenance());
     }
 
     /// What the job will boot from the network, if anything.

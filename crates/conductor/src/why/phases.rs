@@ -9,6 +9,7 @@ const CONFIGURATION: &str = "configuration";
 /// The phase that begins at a mark.
 fn phase_after(mark: Mark) -> Option<&'static str> {
     Some(match mark {
+        Mark::Queued => "waiting for its turn",
         Mark::FetchingImage => "image download",
         Mark::AskingBmc => "BMC",
         Mark::PoweringOff => "power off",

@@ -99,7 +99,7 @@ impl Evidence<'_> {
                 node.maintenance_reason.as_deref().unwrap_or("no reason was given").replace("; ", ", ")
             ),
             ProvisionState::Enroll | ProvisionState::Manageable => format!(
-                "it is in state {}, and has not been asked to boot; `undercroft node provide {name}` wipes it and \
+                "it is in state {}, and nothing is under way; `undercroft node provide {name}` wipes it and \
                  makes it available",
                 node.state
             ),
@@ -120,7 +120,7 @@ impl Evidence<'_> {
             {
                 "it is available, and its agent stands by".into()
             }
-            ProvisionState::Available => "it is available, and has not been asked to boot".into(),
+            ProvisionState::Available => "it is available, and nothing is under way".into(),
             state => format!("it is in state {state}"),
         };
         (if node.state.is_failed() { Verdict::Stopped } else { Verdict::Fine }, None, text)

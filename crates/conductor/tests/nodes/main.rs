@@ -6,6 +6,7 @@ mod booting;
 mod fence;
 mod finding;
 mod machine;
+mod pacing;
 mod rebuild;
 mod rig;
 mod standby;

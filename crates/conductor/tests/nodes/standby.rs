@@ -93,25 +93,3 @@ async fn an_agent_keeps_its_address_if_the_power_off_fails() {
     let node = rig.idle().await;
     assert!(node.last_error.is_some() && node.address.is_some(), "{node:?}");
 }
-
-#[tokio::test]
-async fn a_job_that_ends_while_it_waits_to_power_on_leaves_the_machine_off() {
-    let power_on_gap = Duration::from_secs(3600);
-    let rig = Rig::start(Settings { power_on_gap, ..Settings::default() }).await;
-    for action in [PowerAction::On, PowerAction::Off] {
-        rig.ask(Request::Power(action)).await;
-        rig.idle().await;
-    }
-    rig.ask(Request::Power(PowerAction::On)).await;
-    tokio::time::sleep(Duration::from_millis(500)).await;
-    let mut writer = rig.store.write().await.unwrap();
-    let job = writer.operation::<serde_json::Value>(NODE).await.unwrap().unwrap();
-    writer.end_operation(job.lease).await.unwrap();
-    writer.commit().await.unwrap();
-
-    tokio::time::pause();
-    tokio::time::advance(power_on_gap).await;
-    tokio::time::resume();
-    tokio::time::sleep(Duration::from_millis(500)).await;
-    assert_eq!(rig.machine.boots.lock().len(), 1);
-}
