@@ -1,5 +1,5 @@
-//! The audit trail. A request's entry goes into the transaction of its first change, so that neither is ever stored
-//! without the other, and the two wait for the disk once.
+//! The audit trail. A request's entry goes into the transaction of its first change to the database, so that neither
+//! is stored without the other, and the two wait for the disk once.
 
 use std::cell::Cell;
 

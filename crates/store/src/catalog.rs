@@ -97,7 +97,7 @@ impl Reader {
                 stack: row.maybe("stack_id")?,
             })
         };
-        self.all(Query::new("SELECT * FROM address")).await?.iter().map(reservation).collect()
+        self.all(Query::new("SELECT * FROM address").long()).await?.iter().map(reservation).collect()
     }
 }
 

@@ -24,7 +24,8 @@ pub enum Condition {
 impl Store {
     /// Succeeds if the database answers a query soon.
     pub async fn ping(&self) -> Result<(), Error> {
-        soon(async { self.read().await?.number(Query::new("SELECT COUNT(*) AS n FROM site")).await }).await?;
+        soon(async { self.read_pooled().await?.number(Query::new("SELECT COUNT(*) AS n FROM site")).await })
+            .await?;
         Ok(())
     }
 

@@ -89,7 +89,7 @@ impl Store {
     /// What the database holds now. It counts rows, and opens no sealed value.
     pub async fn census(&self) -> Result<Vec<IntGaugeVec>, Error> {
         soon(async {
-            let (mut reader, mut gauges) = (self.read().await?, Vec::new());
+            let (mut reader, mut gauges) = (self.read_pooled().await?, Vec::new());
             for census in &CENSUSES {
                 gauges.push(census.take(&mut reader).await?);
             }
@@ -102,7 +102,7 @@ impl Store {
 impl Census {
     async fn take(&self, reader: &mut Reader) -> Result<IntGaugeVec, Error> {
         let gauge = IntGaugeVec::new(Opts::new(self.name, self.help), self.labels).expect(VALID);
-        for row in reader.all(Query::new(self.query).long()).await? {
+        for row in reader.all(Query::new(self.query)).await? {
             let values = self.labels.iter().map(|label| row.text(label)).collect::<Result<Vec<_>, _>>()?;
             gauge.with_label_values(&values).set(row.number("n")?);
         }

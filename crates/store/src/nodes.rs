@@ -52,6 +52,7 @@ impl Reader {
             "node.id IN (SELECT id FROM node WHERE position >= COALESCE((SELECT position FROM node WHERE id = $1), 0)
                          ORDER BY position LIMIT $2)"
         );
+        let query = if count > 200 { query.long() } else { query };
         let count = i64::try_from(count).unwrap_or(i64::MAX);
         self.load_nodes(query.bind(text(first.unwrap_or_default())).bind(count)).await
     }

@@ -35,7 +35,7 @@ impl Reader {
     /// Of every node, oldest first.
     pub async fn ports(&mut self) -> Result<Vec<Port>, Error> {
         let query = Query::new(concat!("SELECT ", port_columns!(), " FROM port ORDER BY position"));
-        self.all(query).await?.iter().map(port_from).collect()
+        self.map(query.long(), |row| port_from(&row)).await
     }
 
     /// The port with this UUID or name.

@@ -11,7 +11,7 @@ pub(crate) enum Parameter {
     Text(Option<String>),
 }
 
-/// Its text is always ours. What others say goes in as `$1`, `$2` and so on.
+/// Its text is always ours. What others say goes in as `$1`, `$2` and so on, and `$` has no other use in it.
 pub(crate) struct Query {
     pub(crate) text: Cow<'static, str>,
     pub(crate) parameters: Vec<Parameter>,

@@ -24,6 +24,9 @@ pub(crate) enum Row {
     Sqlite { names: Arc<[Box<str>]>, cells: Vec<Cell> },
 }
 
+/// Is given a query's rows, one by one.
+pub(crate) type Take<'a> = &'a mut (dyn FnMut(Row) -> Result<(), Error> + Send);
+
 pub(crate) trait Columns {
     fn maybe_number(&self, column: &str) -> Result<Option<i64>, Error>;
     fn maybe_str(&self, column: &str) -> Result<Option<&str>, Error>;

@@ -17,7 +17,7 @@ use crate::connect::{Backend, migrate};
 use crate::meters::Meters;
 use crate::peers::Peers;
 use crate::query::Query;
-use crate::row::{Columns, Row};
+use crate::row::{Columns, Row, Take};
 use crate::servers::Presence;
 use crate::{Error, NodeObserver, SiteKey, Watch, audit, sqlite};
 
@@ -29,7 +29,7 @@ pub struct Store {
     pub(crate) pool: AnyPool,
     /// For whoever has the turn, since a wait behind readers would be paid by each queued writer in turn.
     writers: AnyPool,
-    /// Where sessions go on SQLite. The pools then serve only what is rare: migrations, snapshots and restores.
+    /// Where sessions go on SQLite. The pools then serve only what is rare: migrations, backups and health checks.
     file: Option<Arc<sqlite::File>>,
     pub(crate) backend: Backend,
     pub(crate) key: Arc<SiteKey>,
@@ -111,11 +111,15 @@ impl Store {
     }
 
     pub async fn read(&self) -> Result<Reader, Error> {
-        let connection = match &self.file {
-            Some(file) => Connection::File(file.clone()),
-            None => Connection::Plain(self.pool.acquire().await?),
-        };
-        Ok(Reader { connection, store: self.clone() })
+        match &self.file {
+            Some(file) => Ok(Reader { connection: Connection::File(file.clone()), store: self.clone() }),
+            None => self.read_pooled().await,
+        }
+    }
+
+    /// Its statements run elsewhere even on SQLite, so a timeout can give up on one.
+    pub(crate) async fn read_pooled(&self) -> Result<Reader, Error> {
+        Ok(Reader { connection: Connection::Plain(self.pool.acquire().await?), store: self.clone() })
     }
 
     /// Hold the turn to write.
@@ -199,15 +203,11 @@ impl Reader {
     }
 
     /// Holds one row at a time.
-    pub(crate) async fn each(
-        &mut self,
-        query: Query,
-        take: &mut (dyn FnMut(Row) -> Result<(), Error> + Send),
-    ) -> Result<(), Error> {
+    pub(crate) async fn each(&mut self, query: Query, take: Take<'_>) -> Result<(), Error> {
         // SQLite never makes a task wait, so a long run of statements would let no other have its thread.
         consume_budget().await;
         match &mut self.connection {
-            Connection::File(file) => file.link()?.each(&query, take),
+            Connection::File(file) => file.each(&query, take).await,
             Connection::FileTransaction(link) => link.each(&query, take),
             _ => {
                 let presence = self.store.presence.clone();

@@ -10,9 +10,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Statement};
 use sqlx::sqlite::SqliteConnectOptions;
+use tokio::sync::Semaphore;
 
 use crate::query::{Parameter, Query};
-use crate::row::{Cell, Row};
+use crate::row::{Cell, Row, Take};
 use crate::session::Durability;
 use crate::{Error, apart};
 
@@ -20,12 +21,15 @@ use crate::{Error, apart};
 const PATIENCE: Duration = Duration::from_secs(5);
 const PREPARED_STATEMENTS: usize = 256;
 const IDLE_CONNECTIONS: usize = 8;
+/// Each takes a thread, and may hold a whole table.
+const LONG_READS: usize = 4;
 
 /// A database that has been migrated.
 pub(crate) struct File {
     path: PathBuf,
     /// The last to be used is taken first, since its pages are the likeliest to be fresh. `None` once closed.
     idle: Mutex<Option<Vec<Connection>>>,
+    long_reads: Semaphore,
 }
 
 /// A connection on loan. Dropping it undoes its transaction.
@@ -38,10 +42,20 @@ pub(crate) struct Link {
 impl File {
     pub(crate) fn at(url: &str) -> Result<Arc<Self>, Error> {
         let path = url.parse::<SqliteConnectOptions>()?.get_filename().into();
-        Ok(Arc::new(Self { path, idle: Mutex::new(Some(Vec::new())) }))
+        Ok(Arc::new(Self {
+            path,
+            idle: Mutex::new(Some(Vec::new())),
+            long_reads: Semaphore::new(LONG_READS),
+        }))
     }
 
-    pub(crate) fn link(self: &Arc<Self>) -> Result<Link, Error> {
+    /// Outside any transaction.
+    pub(crate) async fn each(self: &Arc<Self>, query: &Query, take: Take<'_>) -> Result<(), Error> {
+        let _permit = if query.is_long { self.long_reads.acquire().await.ok() } else { None };
+        self.link()?.each(query, take)
+    }
+
+    fn link(self: &Arc<Self>) -> Result<Link, Error> {
         let idle = self.idle.lock().as_mut().ok_or(sqlx::Error::PoolClosed)?.pop();
         let connection = idle.map_or_else(|| self.connect(), Ok)?;
         Ok(Link { connection: Some(connection), file: self.clone(), in_transaction: false })
@@ -77,16 +91,12 @@ impl File {
 }
 
 impl Link {
-    pub(crate) fn each(
-        &mut self,
-        query: &Query,
-        take: &mut dyn FnMut(Row) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    pub(crate) fn each(&mut self, query: &Query, take: Take<'_>) -> Result<(), Error> {
         self.with_statement(query, |statement| {
             let (mut rows, mut names) = (statement.raw_query(), None);
             while let Some(row) = rows.next()? {
-                let names: &Arc<[Box<str>]> = names
-                    .get_or_insert_with(|| row.as_ref().column_names().into_iter().map(Box::from).collect());
+                let names: &Arc<[Box<str>]> =
+                    names.get_or_insert_with(|| row.as_ref().column_names().map(Box::from).collect());
                 let mut cells = Vec::with_capacity(names.len());
                 for column in 0..names.len() {
                     cells.push(cell(row.get_ref(column)?)?);
@@ -138,7 +148,7 @@ impl Link {
         let connection = self.connection.as_ref().ok_or(sqlx::Error::PoolClosed)?;
         // A full disk ends the transaction, after which each statement would commit by itself.
         if self.in_transaction && connection.is_autocommit() {
-            return Err(Error::Conflict("the transaction was undone by an earlier failure".into()));
+            return Err(sqlx::Error::Protocol("an earlier failure has undone the transaction".into()).into());
         }
         match attempt(connection) {
             Err(Error::Sqlite(error)) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {

@@ -18,6 +18,8 @@ use super::time;
 use crate::Site;
 use crate::error::{ApiError, Result};
 
+/// Beyond so many nested stacks, reading all the resources at once is quicker.
+const MOST_LOOKUPS: usize = 256;
 const SORT_KEYS: &[&str] = &[
     "event_time",
     "id",
@@ -65,9 +67,13 @@ async fn rows(
     let around = events
         .iter()
         .flat_map(|event| event.resource.match_indices('/').map(|(at, _)| &event.resource[..at]));
-    let mut resources = Vec::new();
-    for path in BTreeSet::from_iter(around) {
-        resources.extend(site.stacks.resource(scope.root.id, path).await?);
+    let (around, mut resources) = (BTreeSet::from_iter(around), Vec::new());
+    if around.len() > MOST_LOOKUPS {
+        resources = site.stacks.resources(scope.root.id).await?;
+    } else {
+        for path in around {
+            resources.extend(site.stacks.resource(scope.root.id, path).await?);
+        }
     }
     let (homes, url, root_url) = (Homes::new(scope, &resources), scope.url(), scope.root_url());
     let row = |event: &StackEvent| {

@@ -178,7 +178,30 @@ fn mask_signed_urls(info: &mut Value) {
 
 #[cfg(test)]
 mod tests {
+    use axum::extract::FromRequestParts;
+
+    use super::super::version::Version;
+    use super::super::view::{NODE, states, unchanging};
     use super::*;
+
+    #[tokio::test]
+    async fn every_field_is_shown_and_as_other_routes_show_it() {
+        let (mut parts, ()) = axum::http::Request::new(()).into_parts();
+        parts.extensions.insert(Version::LATEST);
+        let Ok(call) = Call::from_request_parts(&mut parts, &()).await else { panic!("it is a call") };
+        let node = &Node::new(uuid::Uuid::nil(), Default::default(), Default::default());
+        let selection = &NODE.selection(Version::LATEST, true);
+        let shown = json!(NodeView { node, servers: &Servers::default(), call: &call, selection });
+        for name in NODE.fields.iter().flat_map(|(_, names)| names.split_whitespace()) {
+            assert!(shown.get(name).is_some(), "{name}");
+        }
+        for part in [states(node, Version::LATEST), unchanging()] {
+            part.as_object()
+                .unwrap()
+                .iter()
+                .for_each(|(name, value)| assert_eq!(shown[name], *value, "{name}"));
+        }
+    }
 
     #[test]
     fn secrets_are_masked_at_any_depth() {
