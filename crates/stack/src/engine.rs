@@ -196,7 +196,11 @@ impl Stacks {
         match (revised, need) {
             (Ok(records), need) => {
                 claims::claim(writer, &records, &inventory).await?;
-                run.revised(records);
+                apart(|| {
+                    run.revised(records);
+                    drop(inventory);
+                    undercroft_memory::release();
+                });
                 if let Need::Spare(position, reason) = need {
                     run.spared(position, &reason, now);
                 }

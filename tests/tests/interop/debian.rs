@@ -82,16 +82,16 @@ fn check_update(site: &Site, addresses: &[String; 2]) {
     assert_eq!(boots(), old_boots);
 }
 
-/// The entry is GRUB's, on ext4. The next boot is the first through the firmware.
+/// The second boot is the first through BIOS, whose loader adds `BOOT_IMAGE`.
 fn check_kexec_and_reboot(site: &Site, addresses: &[String; 2]) {
     let timeline = site.run("node timeline node0 --json").succeeded().stdout;
-    assert!(timeline.contains("loaded /boot/vmlinuz") && !timeline.contains("of its kexec"), "{timeline}");
+    assert!(timeline.contains("loaded /vmlinuz") && !timeline.contains("of its kexec"), "{timeline}");
     let is_node0 = |address: &&String| ssh(site, address, "cat /sys/block/vda/serial") == "LAB00000";
     let address = addresses.iter().find(is_node0).unwrap();
     assert!(!ssh(site, address, "cat /proc/cmdline").contains("BOOT_IMAGE="));
     try_ssh(site, address, "sudo systemctl reboot");
     let is_back = "grep -q BOOT_IMAGE= /proc/cmdline && systemctl is-active keepalived";
-    eventually("GRUB boots it", || try_ssh(site, address, is_back).stdout.trim() == "active");
+    eventually("syslinux boots it", || try_ssh(site, address, is_back).stdout.trim() == "active");
 }
 
 fn check_failover(site: &Site) {

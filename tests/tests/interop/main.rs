@@ -9,6 +9,7 @@ mod failures;
 mod heatclient;
 mod inputs;
 mod ironic_clients;
+mod kexec;
 mod limits;
 mod metrics;
 mod openapi;

@@ -16,6 +16,8 @@ mod verdict;
 mod walk;
 mod wiring;
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use serde_json::Value;
 use undercroft_model::{Action, StackStatus, nests_within};
@@ -79,7 +81,7 @@ struct Draft {
 impl Planner<'_> {
     /// Plans a creation, from no records, or an update.
     pub(crate) fn plan(&self, stored: Records) -> Result<Planned, Error> {
-        let mut planned = self.settle(self.take_stock(stored), Reach::All)?;
+        let mut planned = self.settle(Cow::Owned(self.take_stock(stored)), Reach::All)?;
         if let Some(inventory) = self.inventory {
             nodes::spare_or_refuse(&mut planned.records, inventory, self.replace)?;
             wiring::check_moves(&planned.records)?;
@@ -90,7 +92,7 @@ impl Planner<'_> {
     /// Evaluates again what an operation has not started, now that more is known. It may do less than was
     /// planned, but never erases more.
     pub(crate) fn revise(&self, records: &Records) -> Result<Records, Error> {
-        let revised = self.settle(records.clone(), Reach::Pending)?.records;
+        let revised = self.settle(Cow::Borrowed(records), Reach::Pending)?.records;
         let same = |(old, new): (&Record, &Record)| {
             old.name == new.name && old.fate == new.fate && (new.erases().is_none() || old.erases().is_some())
         };
@@ -129,7 +131,7 @@ impl Planner<'_> {
         stored.into_vec().into_iter().map(fresh).collect()
     }
 
-    fn settle(&self, mut records: Records, reach: Reach) -> Result<Planned, Error> {
+    fn settle(&self, mut records: Cow<'_, Records>, reach: Reach) -> Result<Planned, Error> {
         let bundle = &self.blueprint.bundle;
         for _ in 0..MOST_TURNS {
             let (mut draft, outputs) = bundle.within_limits(|| Walk::run(self, &records, reach))??;
@@ -143,8 +145,9 @@ impl Planner<'_> {
                 nodes::warn_of_racks(&mut draft, inventory);
                 draft.remarks.check(bundle)?;
                 if draft.changed {
-                    records = draft.records;
-                    let drafts = records.all_mut().iter_mut().filter_map(|record| record.next.as_mut());
+                    records = Cow::Owned(draft.records);
+                    let drafts =
+                        records.to_mut().all_mut().iter_mut().filter_map(|record| record.next.as_mut());
                     drafts.for_each(|step| step.version.forget_values());
                     continue;
                 }
