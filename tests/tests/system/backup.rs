@@ -15,7 +15,8 @@ pub(crate) const HERE: &str = "--config config.toml --data-dir data";
 /// The lab's BMCs are not this server's to call.
 pub(crate) const OFFLINE: &str = "[conductor]\npower_sync_interval = 0\n";
 
-/// What a site with the stack `s` shows of itself, by command. It leaves out what a restore changes.
+/// What a site with the stack `s` shows of itself, by command. It leaves out what a restore or another
+/// machine changes.
 pub(crate) fn shown(site: &Site) -> Value {
     let commands = [
         "node list",
@@ -30,7 +31,10 @@ pub(crate) fn shown(site: &Site) -> Value {
         "stack metadata s NovaCompute0",
     ];
     let mut shown = Value::from_iter(commands.map(|command| (command, site.json(command))));
-    forget(&mut shown, &["maintenance", "maintenance_reason", "updated_at", "links", "activity"]);
+    forget(
+        &mut shown,
+        &["maintenance", "maintenance_reason", "updated_at", "links", "activity", "conductor"],
+    );
     shown
 }
 

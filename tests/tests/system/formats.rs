@@ -8,16 +8,19 @@ use serde_json::{Value, json};
 use undercroft_tests::{Ran, Site, project};
 
 use crate::backup::{HERE, LAB, OFFLINE, contents, restored, shown};
-use crate::create_computes;
 
 /// What a data directory may hold. Anything else must join the backup, or be shown not to be needed.
 const BACKED_UP: [&str; 5] = ["site-key", "admin-token", "undercroft.db", "images", "format"];
 const MADE_AGAIN: [&str; 6] = ["boot", "ca.pem", "lock", "server-id", "uploads", "url"];
 
+/// So that a saved site shows the same at any age.
+const TIMELESS: &str = "[retention]\nstack_event_days = 0\naudit_days = 0\n";
+
 /// Saves a lab's site in a folder of `parent` that is named for its format, and returns the format.
 fn save(parent: &Path) -> u64 {
     let mut lab = Site::lab("--machines sim --nodes 2");
-    create_computes(&lab, 1, "");
+    lab.write("computes.yaml", include_str!("../../templates/computes.yaml"));
+    lab.run("stack create s -t computes.yaml --wait").succeeded();
     let format = lab.json(&format!("backup site.backup {LAB}"))["format"].as_u64().unwrap();
     lab.write("shown.json", format!("{:#}\n", shown(&lab)));
     lab.stop();
@@ -29,8 +32,7 @@ fn save(parent: &Path) -> u64 {
     let folder = parent.join(format.to_string());
     fs::create_dir_all(parent).unwrap();
     fs::create_dir(&folder).expect("a saved format is never replaced");
-    let script =
-        r#"cd lab; rm -r server/boot server/url; mv server "$0/data"; mv ../site.backup ../shown.json "$0""#;
+    let script = r#"cd lab; rm -r server/boot server/url server/lock; mv server "$0/data"; mv ../site.backup ../shown.json "$0""#;
     Ran::from(lab.program("sh").args(["-ec", script]).arg(folder)).succeeded();
     format
 }
@@ -51,15 +53,15 @@ fn assert_covers(now: &Value, then: &Value, path: &str) {
 
 fn assert_opens_whole(saved: &Path) {
     let then: Value = serde_json::from_slice(&fs::read(saved.join("shown.json")).unwrap()).unwrap();
-    let label = saved.display().to_string();
-    let mut site = Site::stopped(OFFLINE);
+    let (label, config) = (saved.display().to_string(), [OFFLINE, TIMELESS].concat());
+    let mut site = Site::stopped(&config);
     Ran::from(site.program("cp").arg("-r").arg(saved.join("data")).arg("data")).succeeded();
     // Between them, these two read every chunk and every sealed value.
     assert_eq!(site.json(&format!("backup b {HERE}"))["damaged_images"], json!([]), "{label}");
     site.run(&format!("rotate-key {HERE}")).succeeded();
     site.restart();
     assert_covers(&shown(&site), &then, &label);
-    assert_covers(&shown(&restored(&saved.join("site.backup"), OFFLINE).0), &then, &label);
+    assert_covers(&shown(&restored(&saved.join("site.backup"), &config).0), &then, &label);
 }
 
 #[test]
