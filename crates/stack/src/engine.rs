@@ -142,7 +142,7 @@ impl Stacks {
                 if let Some(mut node) = writer.node(node).await?
                     && self.conductor.reinstate(writer, &mut node).await?
                 {
-                    run.reinstated(position, *previous);
+                    run.reinstated(position, previous);
                 }
                 Ok(())
             }
@@ -287,6 +287,8 @@ pub(crate) async fn save(writer: &mut Writer, run: &mut Run) -> Result<(), Error
     }
     if !changes.events.is_empty() {
         writer.add_stack_events(stack.id, &changes.events).await?;
+    }
+    if changes.stack {
         writer.save_stack(stack).await?;
     }
     Ok(())
@@ -299,7 +301,14 @@ async fn finish(writer: &mut Writer, run: &Run, templates: Templates) -> Result<
         claims::release_networks(writer, &run.records, stack.id).await?;
     }
     if let Some((blueprint, sources)) = templates {
-        writer.redefine_stack(stack, &apart(|| blueprint.define(sources, &run.records, false))?).await?;
+        let definition = apart(|| {
+            let definition = blueprint.define(sources, &run.records, false);
+            // Storing the definition takes several copies of it.
+            drop(blueprint);
+            undercroft_memory::release();
+            definition
+        })?;
+        writer.redefine_stack(stack, &definition).await?;
     }
     if stack.status == StackStatus::DeleteComplete {
         writer.empty_stack(stack.id).await?;

@@ -31,7 +31,8 @@ impl Policies {
         user: &str,
         resource: &str,
     ) -> Result<bool, Error> {
-        let user = reader.physical_resource::<Record>(user).await?.and_then(|(_, user)| user.current?.spec);
+        let user = reader.physical_resource::<Record>(user).await?;
+        let user = user.and_then(|(_, mut user)| user.take_current()?.spec);
         let Some(Spec::User { policies }) = user else { return Ok(false) };
         for policy in policies {
             if !self.allowed(reader, stack, &policy).await?.is_some_and(|allowed| allowed.contains(resource))
@@ -53,7 +54,10 @@ impl Policies {
         if let Some(allowed) = self.0.lock().get(&stamp) {
             return Ok(Some(allowed.clone()));
         }
-        let spec = reader.resource::<Record>(stack, policy).await?.and_then(|record| record.current?.spec);
+        let spec = reader
+            .resource::<Record>(stack, policy)
+            .await?
+            .and_then(|mut record| record.take_current()?.spec);
         let Some(Spec::AccessPolicy { allowed }) = spec else { return Ok(None) };
         let (allowed, mut kept) = (Arc::new(allowed), self.0.lock());
         if allowed.len() >= KEPT_FROM {

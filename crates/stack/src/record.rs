@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -28,10 +29,10 @@ pub(crate) struct Record {
     pub(crate) reason: String,
     pub(crate) updated_at: Timestamp,
     pub(crate) depends_on: Vec<String>,
-    /// What exists, or is being made now. Boxed, since a new stack's plan has none.
-    pub(crate) current: Option<Box<Version>>,
+    /// What exists, or is being made now. Each draft of a plan shares it, instead of copying the whole stack.
+    pub(crate) current: Option<Arc<Version>>,
     /// What ran before the rebuild that is under way.
-    pub(crate) previous: Option<Box<Version>>,
+    pub(crate) previous: Option<Arc<Version>>,
     /// What is planned and has not begun.
     pub(crate) next: Option<Step>,
     pub(crate) work: Option<Work>,
@@ -224,6 +225,14 @@ impl Record {
 
     pub(crate) fn draft(&self) -> Option<&Version> {
         self.next.as_ref().map(|step| &step.version)
+    }
+
+    pub(crate) fn current_mut(&mut self) -> Option<&mut Version> {
+        self.current.as_mut().map(Arc::make_mut)
+    }
+
+    pub(crate) fn take_current(&mut self) -> Option<Version> {
+        self.current.take().map(Arc::unwrap_or_clone)
     }
 
     /// What it will be once the plan is carried out.

@@ -43,7 +43,15 @@ pub struct NodeStanding {
 impl Reader {
     /// In the order of enrolment.
     pub async fn nodes(&mut self) -> Result<Vec<Node>, Error> {
-        self.load_nodes(nodes_where!("1 = 1").long()).await
+        self.nodes_in_brief(Some).await
+    }
+
+    /// What `brief` keeps of each node, in the order of enrolment. Only one is held whole at a time.
+    pub async fn nodes_in_brief<B: Send>(
+        &mut self,
+        brief: impl Fn(Node) -> Option<B> + Sync,
+    ) -> Result<Vec<B>, Error> {
+        self.sift_nodes(nodes_where!("1 = 1").long(), brief).await
     }
 
     /// At most `count`, beginning with `first` if there is such a node.
@@ -103,19 +111,28 @@ impl Reader {
     }
 
     async fn load_nodes(&mut self, query: Query) -> Result<Vec<Node>, Error> {
-        let (mut nodes, key) = (Vec::<Node>::new(), self.store.key.clone());
+        self.sift_nodes(query, Some).await
+    }
+
+    async fn sift_nodes<B: Send>(
+        &mut self,
+        query: Query,
+        brief: impl Fn(Node) -> Option<B> + Sync,
+    ) -> Result<Vec<B>, Error> {
+        let (mut kept, mut last, key) = (Vec::new(), None::<Node>, self.store.key.clone());
         let mut take = |row: Row| {
             let id = row.parsed("id")?;
-            if nodes.last().is_none_or(|node| node.id != id) {
-                nodes.push(node_from(&key, id, &row)?);
+            if last.as_ref().is_none_or(|node| node.id != id) {
+                kept.extend(last.replace(node_from(&key, id, &row)?).and_then(&brief));
             }
-            if let (Some(node), Some(_)) = (nodes.last_mut(), row.maybe_str("port_id")?) {
+            if let (Some(node), Some(_)) = (&mut last, row.maybe_str("port_id")?) {
                 node.ports.push(port_from(&row)?);
             }
             Ok(())
         };
         self.each(query, &mut take).await?;
-        Ok(nodes)
+        kept.extend(last.and_then(brief));
+        Ok(kept)
     }
 }
 

@@ -146,7 +146,7 @@ impl Reader {
              WHERE stack_id = $1 AND position > COALESCE((SELECT position FROM stack_event WHERE id = $2), 0)
              ORDER BY position",
         );
-        let event = |row: &Row| {
+        let event = |row: Row| {
             Ok(StackEvent {
                 id: row.parsed("id")?,
                 at: row.time("at")?,
@@ -157,7 +157,7 @@ impl Reader {
             })
         };
         let query = query.bind(text(stack)).bind(text(after.unwrap_or_default())).long();
-        self.all(query).await?.iter().map(event).collect()
+        self.map(query, event).await
     }
 
     pub async fn has_stack_event(&mut self, stack: Uuid, event: Uuid) -> Result<bool, Error> {

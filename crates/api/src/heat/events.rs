@@ -3,17 +3,20 @@
 //! Heat's client takes an event for the stack's own, and ends its wait, if it has the stack's name and its
 //! physical id ends its `stack` link. So every other event links to the stack that holds its resource.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
 use axum::extract::{Path, State};
-use serde::Deserialize;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use undercroft_model::StackEvent;
+use undercroft_stack::Resource;
+use undercroft_store::apart;
 use uuid::Uuid;
 
-use super::listing::{Field, Parameters, unknown_marker};
-use super::scope::{Homes, Scope, link};
+use super::listing::{Field, Parameters, Row, unknown_marker};
+use super::scope::{Homes, Scope};
 use super::time;
 use crate::Site;
 use crate::error::{ApiError, Result};
@@ -40,14 +43,78 @@ pub(super) struct Named {
     event: Option<String>,
 }
 
+/// A large stack has tens of thousands, which as [`Value`]s would take more memory than the stack itself.
+#[derive(Serialize)]
+struct Shown<'a> {
+    id: String,
+    event_time: String,
+    resource_name: &'a str,
+    logical_resource_id: &'a str,
+    resource_path: &'a str,
+    physical_resource_id: &'a str,
+    resource_status: String,
+    resource_status_reason: &'a str,
+    links: [Link<'a>; 2],
+}
+
+#[derive(Serialize)]
+struct Link<'a> {
+    href: &'a str,
+    rel: &'static str,
+}
+
+impl Row for Shown<'_> {
+    fn text(&self, key: &str) -> Option<&str> {
+        Some(match key {
+            "id" => &self.id,
+            "event_time" => &self.event_time,
+            "resource_name" => self.resource_name,
+            "physical_resource_id" => self.physical_resource_id,
+            "resource_status" => &self.resource_status,
+            "resource_status_reason" => self.resource_status_reason,
+            _ => return None,
+        })
+    }
+}
+
+/// Events, and the nested stacks around them.
+struct Found {
+    events: Vec<StackEvent>,
+    resources: Vec<Resource>,
+}
+
+impl Found {
+    fn show<T>(self, scope: &Scope, answer: impl FnOnce(Vec<Shown>) -> T) -> T {
+        let homes = Homes::new(scope, &self.resources);
+        let (id, url, root_url) = (scope.id(), scope.url(), scope.root_url());
+        let rows = self.events.iter().map(|event| {
+            let (home, name) =
+                if event.physical_id == id { (&*url, scope.name()) } else { homes.of(&event.resource) };
+            Shown {
+                id: event.id.to_string(),
+                event_time: time(event.at),
+                resource_name: name,
+                logical_resource_id: name,
+                resource_path: &event.resource,
+                physical_resource_id: &event.physical_id,
+                resource_status: event.status.to_string(),
+                resource_status_reason: &event.reason,
+                // `root_stack` tells the client that we honour `nested_depth`.
+                links: [Link { href: home, rel: "stack" }, Link { href: &root_url, rel: "root_stack" }],
+            }
+        });
+        apart(|| answer(rows.collect()))
+    }
+}
+
 /// The events after the marker, oldest first: one resource's, or else all down to the depth `deepest`.
-async fn rows(
+async fn find(
     site: &Site,
     scope: &Scope,
     resource: Option<&str>,
     deepest: usize,
     after: Option<Uuid>,
-) -> Result<Vec<Value>> {
+) -> Result<Found> {
     let mut reader = site.store.read().await?;
     if let Some(marker) = after
         && !reader.has_stack_event(scope.root.id, marker).await?
@@ -75,24 +142,7 @@ async fn rows(
             resources.extend(site.stacks.resource(scope.root.id, path).await?);
         }
     }
-    let (homes, url, root_url) = (Homes::new(scope, &resources), scope.url(), scope.root_url());
-    let row = |event: &StackEvent| {
-        let (home, name) =
-            if event.physical_id == id { (&*url, scope.name()) } else { homes.of(&event.resource) };
-        json!({
-            "id": event.id,
-            "event_time": time(event.at),
-            "resource_name": name,
-            "logical_resource_id": name,
-            "resource_path": event.resource,
-            "physical_resource_id": event.physical_id,
-            "resource_status": event.status,
-            "resource_status_reason": event.reason,
-            // `root_stack` tells the client that we honour `nested_depth`.
-            "links": [link("stack", home), link("root_stack", &root_url)],
-        })
-    };
-    Ok(events.iter().map(row).collect())
+    Ok(Found { events, resources })
 }
 
 pub(super) async fn list(
@@ -100,7 +150,7 @@ pub(super) async fn list(
     scope: Scope,
     Path(Named { resource, .. }): Path<Named>,
     mut parameters: Parameters,
-) -> Result<Json<Value>> {
+) -> Result<Response> {
     let (deepest, mut paging) = (parameters.nested_depth()?, parameters.paging(SORT_KEYS, false)?);
     let filters = parameters.filters(FILTERS)?;
     // Clients poll in this order, so the store skips what they have seen.
@@ -108,11 +158,14 @@ pub(super) async fn list(
     let after = paging.marker.take_if(|_| as_stored);
     let after =
         after.map(|marker| Uuid::try_parse(&marker).map_err(|_| unknown_marker(&marker))).transpose()?;
-    let rows = rows(&site, &scope, resource.as_deref(), deepest, after).await?;
-    if let Some(name) = resource.filter(|_| rows.is_empty()) {
+    let found = find(&site, &scope, resource.as_deref(), deepest, after).await?;
+    if let Some(name) = resource.filter(|_| found.events.is_empty()) {
         scope.resource(&site, &name).await?;
     }
-    Ok(Json(json!({"events": paging.apply(rows, |row| filters.pass(row))?})))
+    found.show(&scope, |rows| {
+        let page = paging.apply(rows, |row| filters.pass(row))?;
+        Ok(Json(BTreeMap::from([("events", page)])).into_response())
+    })
 }
 
 pub(super) async fn show(
@@ -121,7 +174,34 @@ pub(super) async fn show(
     Path(named): Path<Named>,
 ) -> Result<Json<Value>> {
     let (resource, id) = (named.resource.unwrap_or_default(), named.event.unwrap_or_default());
-    let found = rows(&site, &scope, Some(&resource), 0, None).await?.into_iter().find(|row| row["id"] == id);
-    let found = found.ok_or_else(|| ApiError::not_found(format!("resource {resource} has no event {id}")))?;
-    Ok(Json(json!({ "event": found })))
+    find(&site, &scope, Some(&resource), 0, None).await?.show(&scope, |rows| {
+        let missing = || ApiError::not_found(format!("resource {resource} has no event {id}"));
+        Ok(Json(json!({"event": rows.iter().find(|row| row.id == id).ok_or_else(missing)?})))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_are_sorted_and_filtered_by_what_they_show() {
+        let link = || Link { href: "url", rel: "stack" };
+        let event = Shown {
+            id: "id".into(),
+            event_time: "time".into(),
+            resource_name: "name",
+            logical_resource_id: "logical",
+            resource_path: "path",
+            physical_resource_id: "physical",
+            resource_status: "status".into(),
+            resource_status_reason: "reason",
+            links: [link(), link()],
+        };
+        let filtered =
+            FILTERS.iter().map(|(_, Field::Text(key) | Field::Action(key) | Field::Status(key))| key);
+        for key in SORT_KEYS.iter().chain(filtered) {
+            assert_eq!(event.text(key).unwrap(), json!(event)[key], "{key}");
+        }
+    }
 }

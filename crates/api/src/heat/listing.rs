@@ -19,6 +19,17 @@ impl<S: Sync> FromRequestParts<S> for Parameters {
     }
 }
 
+/// What lists are filtered and sorted by.
+pub(super) trait Row {
+    fn text(&self, key: &str) -> Option<&str>;
+}
+
+impl Row for Value {
+    fn text(&self, key: &str) -> Option<&str> {
+        self[key].as_str()
+    }
+}
+
 /// What a filter compares in a row.
 #[derive(Clone, Copy)]
 pub(super) enum Field {
@@ -91,9 +102,9 @@ impl Parameters {
 }
 
 impl Field {
-    fn matches(self, row: &Value, wanted: &str) -> bool {
+    fn matches(self, row: &impl Row, wanted: &str) -> bool {
         let (Self::Text(key) | Self::Action(key) | Self::Status(key)) = self;
-        let Some(text) = row[key].as_str() else { return false };
+        let Some(text) = row.text(key) else { return false };
         let (action, status) = text.split_once('_').unwrap_or_default();
         match self {
             Self::Text(_) => text == wanted,
@@ -104,14 +115,14 @@ impl Field {
 }
 
 impl Filters {
-    pub(super) fn pass(&self, row: &Value) -> bool {
+    pub(super) fn pass(&self, row: &impl Row) -> bool {
         self.0.iter().all(|(field, values)| values.iter().any(|wanted| field.matches(row, wanted)))
     }
 }
 
 impl Paging {
     /// `rows` are oldest first, which also settles ties. The marker's own row need not be `wanted`.
-    pub(super) fn apply(&self, mut rows: Vec<Value>, wanted: impl Fn(&Value) -> bool) -> Result<Vec<Value>> {
+    pub(super) fn apply<R: Row>(&self, mut rows: Vec<R>, wanted: impl Fn(&R) -> bool) -> Result<Vec<R>> {
         rows.sort_by(|one, other| self.sort_key(one).cmp(self.sort_key(other)));
         if self.descending {
             rows.reverse();
@@ -119,14 +130,15 @@ impl Paging {
         let seen = match &self.marker {
             None => 0,
             Some(marker) => {
-                1 + rows.iter().position(|row| row["id"] == **marker).ok_or_else(|| unknown_marker(marker))?
+                let at = rows.iter().position(|row| row.text("id") == Some(marker));
+                1 + at.ok_or_else(|| unknown_marker(marker))?
             }
         };
         Ok(rows.into_iter().skip(seen).filter(wanted).take(self.limit).collect())
     }
 
-    fn sort_key<'a>(&'a self, row: &'a Value) -> impl Iterator<Item = Option<&'a str>> {
-        self.sort_keys.iter().map(|key| row[key].as_str())
+    fn sort_key<'a>(&'a self, row: &'a impl Row) -> impl Iterator<Item = Option<&'a str>> {
+        self.sort_keys.iter().map(|key| row.text(key))
     }
 }
 

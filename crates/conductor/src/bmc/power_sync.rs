@@ -53,10 +53,13 @@ impl Conductor {
     /// Those whose BMCs answered last time come first.
     async fn due_nodes(&self) -> Result<Vec<Uuid>, Error> {
         let mut reader = self.store.read().await?;
-        let (servers, mut nodes) = (reader.site_servers().await?, reader.nodes().await?);
-        nodes.retain(|node| self.store.is_this(servers.for_node(node)));
-        nodes.sort_by_key(|node| node.power.is_none());
-        Ok(nodes.into_iter().filter(is_due).map(|node| node.id).collect())
+        let servers = reader.site_servers().await?;
+        let brief = |node: Node| {
+            (is_due(&node) && self.store.is_this(servers.for_node(&node))).then_some((node.id, node.power))
+        };
+        let mut nodes = reader.nodes_in_brief(brief).await?;
+        nodes.sort_by_key(|(_, power)| power.is_none());
+        Ok(nodes.into_iter().map(|(id, _)| id).collect())
     }
 
     async fn sync_task(self: Arc<Self>, node: Uuid, notes: Arc<Mutex<Notes>>, permit: OwnedSemaphorePermit) {

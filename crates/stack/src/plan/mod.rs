@@ -115,7 +115,7 @@ impl Planner<'_> {
             let node = record.home().and_then(|home| self.inventory?.node(home.node));
             record.written_early = false;
             record.in_flight = node.is_some_and(|node| node.busy);
-            if let (Some(current), Some(node)) = (&mut record.current, node) {
+            if let (Some(current), Some(node)) = (record.current_mut(), node) {
                 current.grant.home.iter_mut().for_each(|home| home.node_name = node.label());
                 if node.state.holds_system() {
                     current.grant.ran = true;

@@ -129,7 +129,7 @@ impl Run {
         };
         match verdict(signals, count) {
             Some(Ok(data)) => {
-                if let Some(current) = &mut self.edit(position).current {
+                if let Some(current) = self.edit(position).current_mut() {
                     current.grant.data = Some(data);
                 }
                 self.stale = true;

@@ -7,6 +7,7 @@ mod round;
 mod servers;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -71,9 +72,9 @@ pub(crate) enum Task {
     Try(Uuid, Request),
     Quarantine(Uuid, String),
     /// If its failed rebuild touched nothing, call [`Run::reinstated`] with this version.
-    Reinstate(Uuid, Box<Version>),
+    Reinstate(Uuid, Arc<Version>),
     /// This server leaves the stack unwiped.
-    Bequeath(Box<Version>),
+    Bequeath(Arc<Version>),
     /// Puts a key or a flavor in the place of another. Either may be missing.
     Catalog(Box<[Option<Spec>; 2]>),
 }
@@ -89,6 +90,8 @@ pub(crate) enum Need {
 /// To be stored in one transaction.
 #[derive(Default)]
 pub(crate) struct Changes {
+    /// Whether the stack's own status was set. Saving that rewrites the row that holds its templates.
+    pub(crate) stack: bool,
     /// The positions of the records that changed.
     pub(crate) records: BTreeSet<usize>,
     pub(crate) events: Vec<StackEvent>,
@@ -205,6 +208,7 @@ impl Run {
     }
 
     fn set_stack(&mut self, status: StackStatus, reason: impl Into<String>, now: Timestamp) {
+        self.changes.stack = true;
         let stack = &mut self.stack;
         (stack.status, stack.reason) = (status, reason.into());
         stack.reason.extend(self.operation.tally.caveat.iter().map(|caveat| format!("; {caveat}")));

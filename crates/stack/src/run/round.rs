@@ -78,7 +78,7 @@ impl Run {
             step.action == Action::Create || (step.action == Action::Resume && old.status == CreateFailed);
         let status = if creating { CreateInProgress } else { UpdateInProgress };
         let is_news = old.status != status || !step.version.kind.is_container();
-        record.current = Some(Box::new(step.version));
+        record.current = Some(step.version.into());
         (record.leave, record.in_flight, record.fenced, record.written_early) = Default::default();
         if step.action == Action::Replace {
             let retired =

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Map;
@@ -193,11 +194,10 @@ impl Run {
     }
 
     /// The server's old system is whole, so its rebuild is again only planned.
-    pub(crate) fn reinstated(&mut self, position: usize, previous: Version) {
+    pub(crate) fn reinstated(&mut self, position: usize, previous: Arc<Version>) {
         let record = self.edit(position);
-        record.next =
-            record.current.replace(Box::new(previous)).map(|version| Step::new(Action::Rebuild, *version));
-        (record.trial, record.fenced) = (None, true);
+        record.next = record.take_current().map(|version| Step::new(Action::Rebuild, version));
+        (record.current, record.trial, record.fenced) = (Some(previous), None, true);
     }
 
     /// A server is up once it is written and powered on: its configuration may depend on it.
@@ -211,7 +211,7 @@ impl Run {
         if node.state.holds_system() {
             self.operation.tally.deployed = true;
             self.edit(position).previous = None;
-            self.edit(position).current.as_deref_mut()?.grant.ran = true;
+            self.edit(position).current_mut()?.grant.ran = true;
             if trial.rolling && node.state.is_rescue() {
                 // The roll must not take another server down while this one is.
                 let reason = format!(
@@ -267,9 +267,9 @@ impl Run {
     pub(crate) fn without_node(&self, position: usize) -> Records {
         let mut records = self.records.clone();
         let record = &mut records.all_mut()[position];
-        record.next = record.current.take().map(|mut version| {
+        record.next = record.take_current().map(|mut version| {
             version.grant.home = None;
-            Step::new(Action::Create, *version)
+            Step::new(Action::Create, version)
         });
         (record.work, record.trial) =
             (None, Some(Trial { spared: true, ..record.trial.unwrap_or_default() }));

@@ -228,7 +228,7 @@ impl Rig {
 
     pub(super) async fn version(&self, name: &str) -> Version {
         let record = self.stacks.store.read().await.unwrap().resource::<Record>(self.id, name).await.unwrap();
-        *record.and_then(|record| record.current).unwrap()
+        record.unwrap().take_current().unwrap()
     }
 
     pub(super) async fn output(&self, key: &str) -> Value {
