@@ -75,6 +75,10 @@ pub(crate) fn admit(node: &Node, request: &Request, requester: Requester) -> Res
     if request.erases() {
         node.check_unprotected().map_err(|error| Error::Refused(error.to_string()))?;
     }
+    // An early write leaves its node available, whose verbs would be no help.
+    if node.busy && state.is_resting() && trigger == Some(Trigger::Abort) {
+        return refuse("is busy with an operation that cannot be aborted; wait for that to end");
+    }
     let next = match trigger.map(|trigger| (trigger, state.after(trigger))) {
         Some((trigger, None)) => return refuse(&state.refusal(trigger)),
         Some((_, Some(next))) => next,
@@ -152,6 +156,8 @@ mod tests {
         assert!(matches!(ask(Active, Request::Undeploy), Err(Error::Busy(_))));
         assert!(matches!(ask(DeployWait, Request::Power(PowerAction::Off)), Err(Error::Busy(_))));
         assert_eq!(ask(DeployWait, Request::Undeploy).unwrap(), Deleting);
+        let early = ask(ProvisionState::Available, Request::Abort).unwrap_err().to_string();
+        assert!(early.contains("cannot be aborted"), "{early}");
     }
 
     #[test]

@@ -7,6 +7,13 @@ use crate::manifest::Chunk;
 use crate::{ChunkSource, Device, Error, MIB, Manifest, fetch};
 
 impl Device {
+    pub fn check_holds(&self, manifest: &Manifest) -> Result<(), Error> {
+        if self.bytes < manifest.bytes() {
+            return Err(Error::Shorter { disk: self.name(), has: self.bytes, needs: manifest.bytes() });
+        }
+        Ok(())
+    }
+
     /// In the order of a deploy, so that half an image never boots. With `compares`, chunks that the disk holds
     /// already are neither fetched nor written, and their bytes are returned.
     pub async fn copy(
@@ -16,9 +23,7 @@ impl Device {
         source: &impl ChunkSource,
         progress: impl Fn(u64),
     ) -> Result<u64, Error> {
-        if self.bytes < manifest.bytes() {
-            return Err(Error::Shorter { disk: self.name(), has: self.bytes, needs: manifest.bytes() });
-        }
+        self.check_holds(manifest)?;
         if let Some(image_sector) = manifest.table(source).await?.sector_size() {
             self.check_sectors(image_sector.into())?;
         }

@@ -123,6 +123,8 @@ fn an_image_is_written_to_a_local_disk_only_with_consent() {
     site.run("image write large disk").failed_saying(&["This erases disk, of 80.00 MiB", "--yes"]);
     site.run("image write small disk --yes").failed_saying(&["no image small"]);
     site.run("image write large dsik --yes").failed_saying(&["cannot open dsik"]);
+    site.write("short", &old[..1 << 20]);
+    site.run("image write large short").failed_saying(&["short has 1048576 bytes"]);
     assert!(std::fs::read(site.path("disk")).unwrap() == old);
 
     let fetched = |written: Value| written["fetched_bytes"].as_u64().unwrap();

@@ -31,8 +31,12 @@ impl Listing {
             Some(_) if detail => return Err(ApiError::bad("ask for detail or for fields, not for both")),
             fields => fields.unwrap_or_else(|| shape.selection(call.version, detail)),
         };
-        let limit = call.argument("limit", 1)?.map_or(LARGEST_PAGE, NonZeroUsize::get).min(LARGEST_PAGE);
-        let marker = call.argument("marker", 1)?;
+        let limit =
+            call.argument("limit", 1).map_err(|_| ApiError::bad("limit must be a number from 1 up"))?;
+        let limit = limit.map_or(LARGEST_PAGE, NonZeroUsize::get).min(LARGEST_PAGE);
+        let marker = call.argument("marker", 1);
+        let marker =
+            marker.map_err(|_| ApiError::bad("marker must be the UUID that ends the page before"))?;
         let sort_key = call.text("sort_key", 1)?.filter(|key| key != "id");
         let sort_key = sort_key.map(|key| shape.field(&key, call.version)).transpose()?;
         let descending = match call.text("sort_dir", 1)?.as_deref() {

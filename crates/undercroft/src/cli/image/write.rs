@@ -38,6 +38,7 @@ impl Write {
             image.with_context(|| format!("there is no image {name}; see `undercroft image list`"))?;
         let device = Device::open(&self.device, image.table.sector_size().unwrap_or(512))?;
         let manifest = Manifest::fetch(&source, image.digest).await?;
+        device.check_holds(&manifest)?;
         self.consent.to_overwrite(&format!("{path}, of {}", HumanBytes(device.bytes())))?;
 
         let meter = Meter::bytes(format!("writing {name}"));
