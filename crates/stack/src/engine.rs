@@ -285,9 +285,7 @@ pub(crate) async fn save(writer: &mut Writer, run: &mut Run) -> Result<(), Error
             writer.put_resource(stack.id, &record.key(), &version.id, version.node(), record).await?;
         }
     }
-    if !changes.events.is_empty() {
-        writer.add_stack_events(stack.id, &changes.events).await?;
-    }
+    writer.add_stack_events(stack.id, &changes.events).await?;
     if changes.stack {
         writer.save_stack(stack).await?;
     }

@@ -75,9 +75,9 @@ impl Reader {
 
     pub async fn definition<T: DeserializeOwned>(&mut self, stack: Uuid) -> Result<Option<T>, Error> {
         let query = Query::new("SELECT sealed_definition FROM stack WHERE id = $1").bind(text(stack));
-        let sealed =
-            self.first(query).await?.map(|row| row.maybe::<String>("sealed_definition")).transpose()?;
-        sealed.flatten().map(|sealed| self.store.key.open(&format!("stack {stack}"), &sealed)).transpose()
+        let Some(row) = self.first(query).await? else { return Ok(None) };
+        let sealed = row.maybe_str("sealed_definition")?;
+        sealed.map(|sealed| self.store.key.open(&format!("stack {stack}"), sealed)).transpose()
     }
 
     pub async fn resources<T: DeserializeOwned + Send>(&mut self, stack: Uuid) -> Result<Vec<T>, Error> {

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use undercroft_model::StackEvent;
@@ -18,8 +18,9 @@ use uuid::Uuid;
 use super::listing::{Field, Parameters, Row, unknown_marker};
 use super::scope::{Homes, Scope};
 use super::time;
-use crate::Site;
 use crate::error::{ApiError, Result};
+use crate::links::Link;
+use crate::{Site, answer};
 
 /// Beyond so many nested stacks, reading all the resources at once is quicker.
 const MOST_LOOKUPS: usize = 256;
@@ -54,13 +55,7 @@ struct Shown<'a> {
     physical_resource_id: &'a str,
     resource_status: String,
     resource_status_reason: &'a str,
-    links: [Link<'a>; 2],
-}
-
-#[derive(Serialize)]
-struct Link<'a> {
-    href: &'a str,
-    rel: &'static str,
+    links: [Link<&'a str>; 2],
 }
 
 impl Row for Shown<'_> {
@@ -164,7 +159,7 @@ pub(super) async fn list(
     }
     found.show(&scope, |rows| {
         let page = paging.apply(rows, |row| filters.pass(row))?;
-        Ok(Json(BTreeMap::from([("events", page)])).into_response())
+        answer::json(&BTreeMap::from([("events", page)]))
     })
 }
 

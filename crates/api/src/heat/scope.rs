@@ -15,7 +15,7 @@ use uuid::Uuid;
 use crate::Site;
 use crate::auth::sees_contents;
 use crate::error::{ApiError, Result};
-use crate::links::Origin;
+use crate::links::{Link, Origin};
 
 pub(crate) async fn find_stack(site: &Site, name: &str) -> Result<Stack> {
     site.store.read().await?.find_stack(name).await?.ok_or_else(|| no_stack(name))
@@ -30,8 +30,8 @@ pub(super) fn segment(text: &str) -> PercentEncode<'_> {
     utf8_percent_encode(text, RESERVED)
 }
 
-pub(super) fn link(rel: &str, href: &str) -> Value {
-    json!({"href": href, "rel": rel})
+pub(super) fn link(rel: &'static str, href: &str) -> Value {
+    json!(Link { href, rel })
 }
 
 /// A root stack, or a nested stack or a group in it.

@@ -1,7 +1,5 @@
 //! A node as Ironic shows it. It is written straight to text, since a tree of values takes ten times as long.
 
-use std::fmt::Arguments;
-
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Map, Value, json};
@@ -10,36 +8,13 @@ use undercroft_model::{MASK, Node, Servers, is_secret};
 use super::interfaces;
 use super::shape::{Call, Selection};
 use super::view::{conductor, dated_state, power, time};
+use crate::links::IronicLinks;
 
 pub(super) struct NodeView<'a> {
     pub(super) node: &'a Node,
     pub(super) servers: &'a Servers,
     pub(super) call: &'a Call,
     pub(super) selection: &'a Selection,
-}
-
-#[derive(Serialize)]
-struct Link<'a> {
-    href: Arguments<'a>,
-    rel: &'static str,
-}
-
-/// To a node, or to a part of it.
-struct Links<'a> {
-    origin: &'a str,
-    node: &'a str,
-    part: &'static str,
-}
-
-impl Serialize for Links<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { origin, node, part } = self;
-        [
-            Link { href: format_args!("{origin}/v1/nodes/{node}{part}"), rel: "self" },
-            Link { href: format_args!("{origin}/nodes/{node}{part}"), rel: "bookmark" },
-        ]
-        .serialize(serializer)
-    }
 }
 
 #[derive(Serialize)]
@@ -56,7 +31,7 @@ impl Serialize for NodeView<'_> {
         let Self { node, servers, call, selection } = *self;
         let (settings, findings, id, nothing) =
             (&node.settings, &node.findings, node.id.to_string(), Map::new());
-        let links = |part| Links { origin: &call.origin.0, node: &id, part };
+        let origin = &call.origin;
         let mut map = serializer.serialize_map(None)?;
         // A value is worked out only if it is wanted.
         macro_rules! fields {
@@ -135,11 +110,11 @@ impl Serialize for NodeView<'_> {
             "clean_step": nothing,
             "deploy_step": nothing,
             "service_step": nothing,
-            "links": links(""),
-            "ports": links("/ports"),
-            "portgroups": links("/portgroups"),
-            "states": links("/states"),
-            "volume": links("/volume"),
+            "links": IronicLinks { origin, path: format_args!("nodes/{id}") },
+            "ports": IronicLinks { origin, path: format_args!("nodes/{id}/ports") },
+            "portgroups": IronicLinks { origin, path: format_args!("nodes/{id}/portgroups") },
+            "states": IronicLinks { origin, path: format_args!("nodes/{id}/states") },
+            "volume": IronicLinks { origin, path: format_args!("nodes/{id}/volume") },
         }
         map.end()
     }
